@@ -1,0 +1,1 @@
+"""The `onoff` command: arguments and printing."""
