@@ -1,0 +1,1 @@
+"""Catalogs and spectra in, result files and exports out. Nothing here uses JAX."""
