@@ -42,7 +42,7 @@ class Cumulative:
         starts, masses = [], []
         for low, high in pairwise(reversed(edges)):
             for series in self._fit(low, high):
-                cells = np.linspace(*series.domain, _CELLS + 1)
+                cells = np.linspace(series.domain[0], series.domain[1], _CELLS + 1)
                 self._series.append(series)
                 starts.append(cells[:-1])
                 masses.append(_mass(series, cells[:-1], cells[1:]))

@@ -26,7 +26,7 @@ class QuadratureError(ArithmeticError):
 
 
 def log_positive_mass(a: Real, b: Real, alpha: Real) -> Real:
-    """ln Z = ln P(X > αY), as an integral over v = ln(X/Y), with density ∝ e^av / (1 + e^v)^(a+b)."""
+    """ln Z = ln P(X > αY), integrating over v = ln(X/Y), of density ∝ e^av / (1 + e^v)^(a+b)."""
 
     def log_integrand(v: Real) -> Real:
         return a * v - (a + b) * mp.ln(1 + mp.exp(v))
