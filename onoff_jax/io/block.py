@@ -1,5 +1,6 @@
 """Rows of a catalog in memory."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,16 @@ class Column:
     mask: NDArray[np.bool_] | None = None
     """True where a value is missing."""
     unit: str | None = None
+
+    @property
+    def missing(self) -> NDArray[np.bool_]:
+        """The mask as an array, also where there is none."""
+        return np.zeros(self.values.shape, bool) if self.mask is None else self.mask
+
+    def map(self, change: Callable[[NDArray[Any]], NDArray[Any]]) -> "Column":
+        """The column with its values and its mask rearranged in the same way."""
+        mask = None if self.mask is None else change(self.mask)
+        return Column(change(self.values), mask, self.unit)
 
 
 @dataclass(frozen=True)
@@ -39,3 +50,26 @@ class Block:
 
     def __len__(self) -> int:
         return len(self.n_on)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Those of n_on, n_off, alpha, name and exposure that the block has."""
+        names = ("n_on", "n_off", "alpha", "name", "exposure")
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
+
+
+def concatenate(blocks: Sequence[Block]) -> Block:
+    """Join one or more blocks of a catalog."""
+    if len(blocks) == 1:
+        return blocks[0]
+    main = [block.columns() for block in blocks]
+    return Block(
+        **{name: np.concatenate([columns[name] for columns in main]) for name in main[0]},
+        extra={name: _join([block.extra[name] for block in blocks]) for name in blocks[0].extra},
+    )
+
+
+def _join(columns: Sequence[Column]) -> Column:
+    mask = None
+    if any(column.mask is not None for column in columns):
+        mask = np.concatenate([column.missing for column in columns])
+    return Column(np.concatenate([column.values for column in columns]), mask, columns[0].unit)
