@@ -2,11 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 from onoff_jax.verification import significance
 from onoff_jax.verification.integrals import mp
 from onoff_jax.verification.posterior import ExactPosterior
 from onoff_jax.verification.tolerance import tolerance
+
+
+def widening(n_off: Any, alpha_sigma: float) -> Any:
+    """1 + k²m, for a number or an array of off counts m and a relative error k on alpha."""
+    return 1 + alpha_sigma**2 * n_off
 
 
 class ExactRow:
@@ -29,8 +35,8 @@ class ExactRow:
         alpha_sigma: float = 0.0,
     ) -> None:
         self._plain = n, m, ratio = float(n_on), float(n_off), float(alpha)
-        widening = 1 + alpha_sigma**2 * m
-        self._bayesian = n, m / widening, ratio * widening
+        factor = widening(m, alpha_sigma)
+        self._bayesian = n, m / factor, ratio * factor
         self._levels = {"hpd_low": hpd, "hpd_high": hpd, "upper_limit": upper_limit, "median": 0.5}
         self.posterior = ExactPosterior(*self._bayesian, prior)
 

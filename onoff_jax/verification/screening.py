@@ -1,0 +1,96 @@
+"""One quick pass over a result file: find rows that cannot be right, and choose some to redo."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onoff_jax.io.results import Results
+from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Status
+from onoff_jax.verification.rows import widening
+
+INPUTS = ("n_on", "n_off", "alpha")
+VALUES = ("log_b01", "bayes_z", "mode", "hpd_low", "hpd_high", "upper_limit", "excess", "li_ma")
+
+_BLOCK_ROWS = 2**14
+_MAX_BLOCKS = 2**11  # of a longer file, a random part is read, so that the wait is bounded
+
+
+@dataclass
+class Screening:
+    rows: int = 0
+    bad_rows: int = 0
+    faults: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """For each kind of fault, its number of rows and the first of them."""
+    sample: list[int] = field(default_factory=list)
+    """Rows that claim a result for valid inputs."""
+
+
+def screen(results: Results, sample_size: int, rng: np.random.Generator) -> Screening:
+    """Look for faults that need no integral, and draw a sample of which up to half is extreme."""
+    starts = np.arange(0, len(results), _BLOCK_ROWS)
+    alpha_sigma = results.settings.get("alpha_sigma") or 0.0
+    found = Screening()
+    kept_rows, kept_ranks = np.empty(0, int), None
+    for start in np.sort(rng.permutation(starts)[:_MAX_BLOCKS]).tolist():
+        records = results.read(slice(start, start + _BLOCK_ROWS))
+        faults, usable = _faults(records, alpha_sigma)
+        found.rows += len(records)
+        found.bad_rows += int(np.count_nonzero(records["status"]))
+        for kind, mask in faults.items():
+            if mask.any():
+                count, first = found.faults.get(kind, (0, start + int(mask.argmax())))
+                found.faults[kind] = count + int(mask.sum()), first
+
+        rows = np.append(kept_rows, start + np.flatnonzero(usable))
+        ranks = _ranks(records, rng).compress(usable, axis=1)
+        if kept_ranks is not None:
+            ranks = np.hstack([kept_ranks, ranks])
+        chosen = _choose(ranks, sample_size)
+        kept_rows, kept_ranks = rows[chosen], ranks[:, chosen]
+    found.sample = kept_rows.tolist()
+    return found
+
+
+def _faults(
+    records: NDArray[np.void], alpha_sigma: float
+) -> tuple[dict[str, NDArray[np.bool_]], NDArray[np.bool_]]:
+    """The rows with each kind of fault, and those that can be recomputed."""
+    n_on, n_off, alpha = (records[name] for name in INPUTS)
+    good = records["status"] == Status.GOOD
+    valid = (np.minimum(n_on, n_off) >= 0) & (np.maximum(n_on, n_off) <= MAX_COUNT)
+    valid &= (alpha >= MIN_ALPHA) & (alpha <= MAX_ALPHA)
+    # A row with valid inputs may still be refused for its widened alpha or for its exposure.
+    with np.errstate(invalid="ignore", over="ignore"):
+        owed = valid & (alpha * widening(n_off, alpha_sigma) <= MAX_ALPHA)
+    if "exposure" in (records.dtype.names or ()):
+        owed &= np.isfinite(records["exposure"]) & (records["exposure"] > 0)
+    values = np.array([records[name] for name in VALUES])
+    finite = np.isfinite(values).all(axis=0)
+    low, mode, high = records["hpd_low"], records["mode"], records["hpd_high"]
+    disordered = (low < 0) | (mode < low) | (high < mode) | (records["upper_limit"] <= 0)
+    faults = {
+        "a good status on bad inputs": good & ~valid,
+        "a good status with a NaN or infinite value": good & valid & ~finite,
+        "bounds that are out of order": good & disordered,
+        "a bad status with values that are not NaN": ~good & ~np.isnan(values).all(axis=0),
+        "no result for valid inputs": ~good & owed,
+    }
+    return faults, good & valid & finite
+
+
+def _ranks(records: NDArray[np.void], rng: np.random.Generator) -> NDArray[np.float64]:
+    """Ways to order the rows, the most telling row lowest. The first is a lottery."""
+    ranks = [rng.random(len(records))]
+    ranks += [sign * records[name] for name in ("log_b01", *INPUTS) for sign in (1, -1)]
+    ranks += [np.where(records[name] > 0, records[name], np.inf) for name in ("mode", "hpd_low")]
+    return np.array(ranks)
+
+
+def _choose(ranks: NDArray[np.float64], size: int) -> NDArray[np.intp]:
+    """The first row of each extreme order, and then the lottery's winners."""
+    if ranks.shape[1] <= size:
+        return np.arange(ranks.shape[1])
+    lottery = ranks[0].copy()
+    lottery[ranks[1 : 1 + size // 2].argmin(axis=1)] = -1
+    return np.sort(np.argpartition(lottery, size - 1)[:size])
