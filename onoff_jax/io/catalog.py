@@ -15,7 +15,7 @@ from onoff_jax.io.formats.table import MAX_PART_BYTES, Cells, Table, table_in_me
 from onoff_jax.io.grouping import sum_by_name
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.schema import Schema
-from onoff_jax.io.selection import Selection, select
+from onoff_jax.io.selection import Selection, refuse_total, select
 
 __all__ = ["Block", "Catalog", "Column", "Piece", "ReadOptions", "open_catalog", "read_catalog"]
 
@@ -35,7 +35,9 @@ class Piece:
         blocks = []
         for source, selection, read in self.parts:
             with reading(source):
-                blocks.append(self.schema.conform(selection.block(read()), selection))
+                block = selection.block(read())
+            refuse_total(source, block)
+            blocks.append(self.schema.conform(block, selection))
         return concatenate(blocks or [self.schema.empty()])
 
 
@@ -94,7 +96,7 @@ def open_catalog(sources: Sequence[Source], options: ReadOptions) -> Catalog:
 
     With `group_by` this reads them through, and the catalog holds the sums.
     """
-    names = tuple(map(fspath, sources))
+    names = tuple(fspath(source) for source in sources)
     _check(names, options)
     tables = tuple(_open(name, options) for name in names)
     chosen: dict[str, dict[str, None]] = {}

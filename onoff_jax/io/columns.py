@@ -14,9 +14,9 @@ NAMES = {
     "alpha": ("alpha", "α", "BACKRATIO"),
 }
 _LOOKALIKES = {
-    "n_on": r"non|^on|on$|counts?$|cnt|src",
+    "n_on": r"\b(n|cnt)?on\b|^(?!.*(off|bkg|bg|back)).*(count|cnt|cts|src)",
     "n_off": r"off|bkg|bg|back",
-    "alpha": r"alpha|α|tau|ratio$|acceptance|^t(on|off)$",
+    "alpha": r"alpha|α|acceptance|\b(tau|ratio|t ?on|t ?off)\b",
 }
 _MAX_LISTED = 30
 
@@ -25,6 +25,10 @@ def key(name: str) -> str:
     """A name without its case and punctuation, or the `(2)` that tells repeated names apart."""
     name = re.sub(r" \([0-9]+\)$", "", name)
     return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W\d_]+", " ", name.casefold())
 
 
 def matches(columns: Iterable[str], names: Collection[str]) -> list[str]:
@@ -85,19 +89,18 @@ def unresolved(source: str, columns: Collection[str], found: Mapping[str, list[s
         if candidates:
             faults.append(f"{role} could be any of {listing(candidates)}")
             continue
-        like = [name for name in columns if re.search(_LOOKALIKES[role], key(name))]
+        like = [name for name in columns if re.search(_LOOKALIKES[role], _words(name))]
         scaled = [name for name in like if key(name) == "background"]
         like = [name for name in like if name not in scaled]
         notes = [f"candidates: {listing(like)}"] if like else []
         notes += [f"'{name}' is already scaled, and is not n_off" for name in scaled]
-        faults.append(f"no column is named as {role}" + (f" ({'; '.join(notes)})" * bool(notes)))
+        faults.append(f"{role} is missing" + (f" ({'; '.join(notes)})" * bool(notes)))
         show_all |= not like
-    advice = " and ".join(
-        "--alpha COLUMN, VALUE or A/B" if role == "alpha" else f"{flag(role)} COLUMN"
-        for role in found
+    advice = " ".join(
+        "--alpha COLUMN|VALUE|A/B" if role == "alpha" else f"{flag(role)} COLUMN" for role in found
     )
     among = f" (the columns are {listing(columns)})" if show_all else ""
-    return InputError(f"In {source}, {', and '.join(faults)}; give {advice}{among}.")
+    return InputError(f"In {source}, {' and '.join(faults)}; give {advice}{among}.")
 
 
 def pick_table(
@@ -114,6 +117,11 @@ def pick_table(
         return wanted
     score = {name: len(count_columns(columns, options)) for name, columns in tables.items()}
     best = [name for name in tables if score[name] == max(score.values())]
+    if len(best) > 1 and not score[best[0]]:
+        raise InputError(
+            f"None of the tables {listing(best)} in {source} has columns known as counts; "
+            "choose one with --table, and its columns with --n-on and --n-off."
+        )
     if len(best) > 1:
         raise InputError(f"{source} holds the tables {listing(best)}; choose one with --table.")
     return best[0]

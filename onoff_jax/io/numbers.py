@@ -16,6 +16,7 @@ _GROUPED = re.compile(
     r"((?!(?P=mark))[.,][0-9]*)?"
 )
 _RESPELL = str.maketrans({",": ".", "−": "-", "d": "e", "D": "e"})
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(ord("+"), ord("9") + 1)}
 
 
 class AmbiguousNumber(ValueError):
@@ -51,7 +52,7 @@ class Marks:
 
 def parse_number(cell: str, marks: Marks, *, ratio: bool = False) -> float:
     """The number in a cell, or NaN. With `ratio`, `33/525` is a number too."""
-    cell = cell.strip()
+    cell = cell.strip().translate(_FULL_WIDTH)
     if ratio and cell.count("/") == 1:
         above, below = (parse_number(part, marks) for part in cell.split("/"))
         return above / below if below else math.nan

@@ -1,5 +1,6 @@
 """OGIP spectra (OGIP/92-007): the counts of a PHA file and its background, channel by channel."""
 
+import io
 import re
 import warnings
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from astropy.utils.exceptions import AstropyWarning
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.files import reading
+from onoff_jax.io.files import is_gzipped, open_bytes, reading
 from onoff_jax.io.units import conversion
 
 Floats = NDArray[np.float64]
@@ -55,7 +56,7 @@ class Spectrum:
         """Each channel's group, counted from 0."""
         starts = self.grouping != -1
         starts[:1] = True
-        return np.cumsum(starts) - 1
+        return np.asarray(np.cumsum(starts) - 1)
 
     def energy_bounds(self) -> tuple[Floats, Floats]:
         """Each channel's lower and upper energy in keV: the EBOUNDS of the RMF or of the PHA."""
@@ -142,6 +143,10 @@ def open_hdus(path: Path) -> Iterator[Any]:
     with reading(path), warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
         warnings.filterwarnings("error", "File may have been truncated|Error validating header")
+        if is_gzipped(path):
+            # astropy takes a cut in a gzipped file for its end.
+            with open_bytes(path) as unpacked:
+                unpacked.seek(0, io.SEEK_END)
         try:
             with path.open("rb") as file, fits.open(file, memmap=False) as hdus:
                 yield hdus

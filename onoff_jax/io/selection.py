@@ -59,7 +59,7 @@ class Selection:
             for term in self.alpha
         ]
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            alpha = np.divide(*terms) * self.alpha_factor if len(terms) == 2 else terms[0]
+            alpha = terms[0] / terms[1] * self.alpha_factor if len(terms) == 2 else terms[0]
         extra = {name: self._column(cells, name) for name in self.kept}
         if self.shape:
             extra.setdefault("element", Column(np.arange(len(n_on)) % prod(self.shape)))
@@ -96,6 +96,19 @@ def as_text(column: Column) -> NDArray[np.bytes_]:
         values = values.astype("S")
         values = values.astype(f"S{np.strings.str_len(values).max(initial=1)}")
     return values if column.mask is None else np.where(column.mask, b"", values)
+
+
+def refuse_total(source: str, block: Block) -> None:
+    """A spreadsheet's line of sums, with alpha summed too, would pass for a measurement."""
+    if block.name is None or len(block) < 3:
+        return
+    if re.fullmatch(rb"(?i)(grand )?(totals?|sum):?", block.name[-1]) and np.isclose(
+        block.alpha[-1], np.nansum(block.alpha[:-1]), rtol=1e-3, atol=0
+    ):
+        raise InputError(
+            f"The row '{block.name[-1].decode()}' of {source} adds up alpha, "
+            "so it is no measurement; remove it."
+        )
 
 
 def select(table: Table, options: ReadOptions) -> Selection:

@@ -18,7 +18,7 @@ def sum_measurements(
     """
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
         good = np.isfinite(n_on + n_off + alpha) & (n_on >= 0) & (n_off >= 0) & (alpha > 0)
-        spoiled = np.where(np.bincount(group, ~good) > 0, np.nan, 0.0)
+        spoiled: Floats = np.where(np.bincount(group, ~good) > 0, np.nan, 0.0)
 
         # In units of one member's alpha, so that whole counts stay whole where alpha is constant
         # up to rounding.
@@ -33,7 +33,7 @@ def sum_measurements(
         mean = np.bincount(group, weight * ratio) / np.bincount(group, weight)
         scale = np.where(background > 0, variance / background, mean)
         return (
-            np.bincount(group, n_on) + spoiled,
+            spoiled + np.bincount(group, n_on),
             background / scale + spoiled,
             unit * scale + spoiled,
         )

@@ -151,9 +151,6 @@ class _Layout:
                     yield Part(stop - start, size, partial(self.decode, read_exactly(file, size)))
                 else:
                     yield Part(stop - start, size, partial(self.read, start, size))
-            # gzip checks its sum only at the end of the file.
-            while packed and file.read(2**20):
-                pass
 
     def read(self, start: int, size: int) -> ArrayCells:
         return self.decode(read_range(self.path, self.start + self.size(start), size))

@@ -25,7 +25,7 @@ from onoff_jax.io.files import GZIP_MAGIC, is_gzipped, open_bytes, read_range
 from onoff_jax.io.formats import arrow, is_stream, require_text
 from onoff_jax.io.formats.records import cut_records
 from onoff_jax.io.formats.table import TEXT, Part, Table
-from onoff_jax.io.formats.text_header import Header, read_header, split_lines
+from onoff_jax.io.formats.text_header import COMMENT, Header, read_header, split_lines
 from onoff_jax.io.numbers import AmbiguousNumber
 from onoff_jax.io.options import ReadOptions
 
@@ -133,7 +133,9 @@ class _Parser:
         except pa.ArrowInvalid:
             return None
         columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
-        return None if b"#" in data and _has_comment(columns[0]) else columns
+        if b"#" in data and pc.any(pc.match_substring_regex(columns[0], COMMENT)).as_py():
+            return None
+        return columns
 
     def _parse_irregular(self, data: bytes, line: int) -> list[Any]:
         """Python's parser, which copes with comments and alignment, and knows a fault's line."""
@@ -151,7 +153,7 @@ class _Parser:
             for row in reader:
                 number, first, done = line + done, lines[done].lstrip(" "), reader.line_num
                 if first[:1] == "#" and (
-                    self.header.ecsv or len(row) != width or re.match(_COMMENT, first)
+                    self.header.ecsv or len(row) != width or re.match(COMMENT, first)
                 ):
                     continue
                 if len(row) == width or (len(row) > width and not "".join(row[width:]).strip()):
@@ -174,14 +176,6 @@ class _Parser:
             f"Line {line} of {self.source} has {cells} cell{'s' * (cells != 1)} "
             f"and the header has {width}; {advice}."
         )
-
-
-_COMMENT = r"^#+(\s|$)"
-"""A remark even if it has the width of a row, whereas `#12` may be a name."""
-
-
-def _has_comment(first_column: Any) -> bool:
-    return bool(pc.any(pc.match_substring_regex(first_column, r"^\s*#+(\s|$)")).as_py())
 
 
 class _Once:

@@ -16,6 +16,8 @@ from onoff_jax.io.numbers import MISSING, Marks, is_number, is_text
 from onoff_jax.io.options import ReadOptions
 
 DELIMITERS = ",;\t| "
+COMMENT = r"^\s*#+(\s|$)"
+"""Starts a remark even if that is as wide as a row, whereas `#12` may be a name."""
 _TITLE_LINES = 200
 _SAMPLE_ROWS = 1000
 
@@ -61,8 +63,16 @@ def read_header(source: str, lines: list[str], options: ReadOptions) -> Header:
     header_lines = at + reader.line_num
     if not ecsv and not any(map(is_text, names)):
         raise InputError(f"{source} has no header line; add one, such as n_on,n_off,alpha.")
-    rows = [row for row in islice(_rows(reader), _SAMPLE_ROWS) if len(row) >= len(names)]
-    sample = [{row[i].strip() for row in rows} for i in range(len(names))]
+    rows = [[cell.strip() for cell in row] for row in islice(_rows(reader), _SAMPLE_ROWS)]
+    units = [""] * len(names)
+    if not ecsv and rows and _is_units(rows[0], names, options):
+        units = [cell.strip("[]()") for cell in rows.pop(0)]
+        header_lines += 1
+    if not ecsv and rows and _is_rule(rows[0]):
+        del rows[0]
+        header_lines += 1
+    rows = [row for row in rows if len(row) >= len(names) and not re.match(COMMENT, row[0])]
+    sample = [{row[i] for row in rows} for i in range(len(names))]
 
     fields = {}
     repeated = {name for name in names if name and names.count(name) > 1}
@@ -71,7 +81,8 @@ def read_header(source: str, lines: list[str], options: ReadOptions) -> Header:
         if name in declared:
             fields[name] = _declared_field(declared[name])
         elif names[i] or any(cells):
-            fields[name] = Field(TEXT, numerals=not any(map(is_text, cells)))
+            unit = None if MISSING.fullmatch(units[i]) else units[i]
+            fields[name] = Field(TEXT, unit, numerals=not any(map(is_text, cells)))
         names[i] = name
     marks = Marks() if ecsv else Marks.infer(set().union(*sample), delimiter)
     return Header(header_lines, delimiter, names, fields, marks, ecsv)
@@ -79,6 +90,26 @@ def read_header(source: str, lines: list[str], options: ReadOptions) -> Header:
 
 def _is_content(line: str) -> bool:
     return bool(line.strip(' \t\r\n,;|"')) and not line.lstrip().startswith("#")
+
+
+def _is_units(row: list[str], names: list[str], options: ReadOptions) -> bool:
+    """Whether a line under the header holds units, and cannot be a row with missing values."""
+    if len(row) != len(names) or any(is_number(cell) or "\n" in cell for cell in row):
+        return False
+    marked = {
+        name
+        for name, cell in zip(names, row, strict=True)
+        if re.fullmatch(r"\[.*\]|\(.*\)|counts?|cts?|events", cell, re.IGNORECASE)
+    }
+    return bool(marked) and all(
+        name in marked or not row[names.index(name)]
+        for name in (names[0], *count_columns(names, options))
+    )
+
+
+def _is_rule(row: list[str]) -> bool:
+    """Whether a line underlines the header. Cells of `---` alone are missing values."""
+    return all(re.fullmatch(r"[-=:]*", cell) for cell in row) and any(len(c) > 3 for c in row)
 
 
 def _is_yaml(line: str) -> bool:
@@ -107,7 +138,7 @@ def _find_header(lines: list[str], options: ReadOptions) -> tuple[int, str]:
     content = list(islice((i for i, line in enumerate(lines) if _is_content(line)), _TITLE_LINES))
     best, found = (-1, False, False), (0, ",")
     for at, line in enumerate(lines[: content[-1] + 1] if content else lines):
-        below = next((lines[i] for i in content if i > at), "")
+        below = next((lines[i] for i in content if i > at and re.search(r"\d", lines[i])), "")
         for delimiter in DELIMITERS:
             names, row = _cells(_uncommented(line), delimiter), _cells(below, delimiter)
             fits = len(names) == len(row) > 1 and any(
@@ -125,7 +156,8 @@ def _find_header(lines: list[str], options: ReadOptions) -> tuple[int, str]:
 
 def _declared_field(column: dict[str, Any]) -> Field:
     """An ECSV column. An array in each cell is JSON, with a subtype such as `float64[3]`."""
-    kind, shape = str(column.get("datatype")), ()
+    kind = str(column.get("datatype"))
+    shape: tuple[int, ...] = ()
     if array := re.fullmatch(r"(\w+)\[([0-9, ]+)\]", str(column.get("subtype"))):
         kind, shape = array[1], tuple(int(size) for size in array[2].split(","))
     unit = str(column.get("unit") or "") or None
