@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,6 +22,7 @@ from onoff_jax.io.results_format import (
     open_result_file,
     row_blocks,
 )
+from onoff_jax.io.results_text import as_numbers, as_text, number_type
 
 if TYPE_CHECKING:
     import pandas
@@ -79,7 +81,7 @@ class Results:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
         with open_result_file(Path(path)) as file:
-            self._identity = _identity(self.path)
+            self._signature = _signature(self.path)
             self.columns = file[TABLE].dtype.names
             self.attrs = decode_attributes(file[TABLE].attrs)
             self._rows = len(file[TABLE])
@@ -93,6 +95,11 @@ class Results:
     def settings(self) -> dict[str, Any]:
         """The settings that determined the results: levels, prior and so on."""
         return dict(self.attrs.get("settings", {}))
+
+    @property
+    def input_files(self) -> list[str]:
+        """The files that the run read, by their absolute paths at the time."""
+        return list(self.attrs.get("inputs", {}).get("files", []))
 
     @property
     def grid(self) -> Grid | None:
@@ -124,7 +131,7 @@ class Results:
     def open(self) -> Iterator[h5py.File]:
         """Open the file in h5py, provided that it is still the one that was first read."""
         with open_result_file(self.path) as file:
-            if _identity(self.path) != self._identity:
+            if _signature(self.path) != self._signature:
                 raise InputError(f"{self.path} has changed since it was opened; read it again.")
             yield file
 
@@ -140,10 +147,16 @@ class Results:
             for rows in row_blocks(len(self), table.dtype.itemsize):
                 yield table[rows]
 
-    def with_input(self, rows: Selection = ALL, *, fold_case: bool = False) -> dict[str, Column]:
-        """The table's columns and then the input's, with `input_` before a name that clashes."""
+    def with_input(
+        self, rows: Selection = ALL, *, fold_case: bool = False, as_typed: bool = False
+    ) -> dict[str, Column]:
+        """The table's columns and then the input's, with `input_` before a name that clashes.
+
+        A CSV file's columns are stored as text. Unless `as_typed`, one of numbers gives numbers.
+        """
         units = self.attrs.get("units", {})
         fold = str.lower if fold_case else str
+        numbers = {} if as_typed else self._number_types
         with self.open() as file:
             records = np.atleast_1d(_take(file[TABLE], rows))
             found = {name: Column(records[name], unit=units.get(name)) for name in self.columns}
@@ -161,7 +174,26 @@ class Results:
                     None if mask is None else np.atleast_1d(_take(mask, rows)),
                     dataset.attrs.get("unit"),
                 )
+                if key in numbers:
+                    found[name] = as_numbers(found[name], numbers[key])
         return found
+
+    def blocks_with_input(self, **options: bool) -> Iterator[dict[str, Column]]:
+        """The whole of `with_input`, a few megabytes at a time."""
+        empty = self.with_input(slice(0), as_typed=True)
+        row_bytes = sum(column.values.itemsize for column in empty.values())
+        return (self.with_input(rows, **options) for rows in row_blocks(len(self), row_bytes))
+
+    @cached_property
+    def _number_types(self) -> dict[str, type[np.number]]:
+        numerals = self.attrs.get("inputs", {}).get("numerals", ())
+        with self.open() as file:
+            types = {
+                key: number_type(text[rows] for rows in row_blocks(len(text), text.dtype.itemsize))
+                for key, text in file.get(INPUT, {}).items()
+                if text.dtype.kind == "S" and text.attrs["name"] in numerals
+            }
+        return {key: found for key, found in types.items() if found}
 
     def to_table(self, rows: Selection = ALL) -> "Table":
         """An astropy table of the results and the input's other columns, with units and masks."""
@@ -175,11 +207,6 @@ class Results:
 def read_results(path: str | Path) -> Results:
     """Open a result file, without loading its rows or grids."""
     return Results(path)
-
-
-def as_text(values: NDArray[Any]) -> NDArray[Any]:
-    """Decode stored text, and leave any other column as it is."""
-    return np.strings.decode(values, "utf-8", "replace") if values.dtype.kind == "S" else values
 
 
 def as_table(columns: dict[str, Column], attributes: dict[str, Any]) -> "Table":
@@ -197,7 +224,7 @@ def as_table(columns: dict[str, Column], attributes: dict[str, Any]) -> "Table":
     return made
 
 
-def _identity(path: Path) -> tuple[int, int, int]:
+def _signature(path: Path) -> tuple[int, int, int]:
     status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
 

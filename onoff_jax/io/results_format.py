@@ -49,7 +49,7 @@ def dataset_name(column: str) -> str:
 
 def datasets(file: h5py.Group) -> dict[str, h5py.Dataset]:
     """Every dataset by its path, in the order written. Each has one entry for each row."""
-    found = {}
+    found: dict[str, h5py.Dataset] = {}
     for item in file.values():
         found.update(datasets(item) if isinstance(item, h5py.Group) else {item.name[1:]: item})
     return found

@@ -62,7 +62,8 @@ class _Dataset:
 
 def write_results(stream: BinaryIO, rows: Rows, attributes: Mapping[str, Any]) -> None:
     """Write `rows` into an empty file, such as `atomic_write` gives."""
-    arrays = {TABLE: _pack({key: item for key, item in rows.columns.items() if "/" not in key})}
+    fields = {key: item for key, item in rows.columns.items() if "/" not in key}
+    arrays: dict[str, NDArray[Any]] = {TABLE: _pack(fields)}
     arrays |= {key: item for key, item in rows.columns.items() if "/" in key}
     labels = {}
     for name, column in rows.input.items():

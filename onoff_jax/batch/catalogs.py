@@ -1,0 +1,166 @@
+"""The job of `onoff run`: a catalog through the analysis."""
+
+import math
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, fields
+from fractions import Fraction
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onoff_jax.batch.job import Job, Outcome
+from onoff_jax.batch.runner import check_run, run_job
+from onoff_jax.batch.shards import Shard
+from onoff_jax.errors import BadRowsWarning, InputError
+from onoff_jax.io.catalog import Block, Catalog, ReadOptions, open_catalog
+from onoff_jax.io.results_writer import Rows
+from onoff_jax.status import Status
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from onoff_jax.engine.pipeline import Analysis
+
+PART_ROWS = 2**18
+_PART_GRID_POINTS = 2**22
+
+_MEANINGS = {
+    "name": "the row's name in the input",
+    "n_on": "counts in the on region",
+    "n_off": "counts in the off region",
+    "alpha": "on exposure / off exposure",
+}
+
+
+def run_catalog(
+    sources: str | Path | Sequence[str | Path],
+    output: str | Path,
+    *,
+    shard: str | None = None,
+    client: "Client | None" = None,
+    overwrite: bool = False,
+    part_rows: int | None = None,
+    **options: Any,
+) -> Outcome:
+    """Analyse catalog files into a result file, as `onoff run` does.
+
+    `options` are those of the analysis (`hpd`, `upper_limit`, `grid`, `device`, ...) and of the
+    reader (`n_on`, `alpha`, `exposure`, ...). `shard` is "I/N", and `client` a Dask client.
+    """
+    from onoff_jax.engine.pipeline import Analysis
+
+    names = [field.name for field in fields(ReadOptions) if field.name in options]
+    reading = ReadOptions(**{name: options.pop(name) for name in names})
+    analysis = Analysis(**options)
+    share = None if shard is None else Shard.parse(shard)
+    paths = (sources,) if isinstance(sources, str | Path) else tuple(sources)
+    check_run(output, paths, shard=share, overwrite=overwrite)
+    job = catalog_job(open_catalog(paths, reading), reading, analysis, part_rows)
+    outcome = run_job(job, output, shard=share, client=client, overwrite=overwrite)
+    if outcome.tally.complaint:
+        warnings.warn(f"{outcome.tally.complaint}.", BadRowsWarning, stacklevel=2)
+    return outcome
+
+
+def catalog_job(
+    catalog: Catalog, reading: ReadOptions, analysis: "Analysis", part_rows: int | None = None
+) -> Job[Block]:
+    """The job that analyses a catalog, which was opened with the options `reading`.
+
+    The size of a part does not depend on the machine, so that a run can resume on another.
+    """
+    from onoff_jax.engine.devices import describe
+
+    if part_rows is None:
+        part_rows = max(1, min(PART_ROWS, _PART_GRID_POINTS // (analysis.grid or 1)))
+    elif part_rows < 1:
+        raise InputError("A part needs at least one row; raise --part-rows.")
+    if catalog.rows:
+        # Equal parts make equal shards.
+        part_rows = math.ceil(catalog.rows / math.ceil(catalog.rows / part_rows))
+
+    meanings = _MEANINGS | analysis.meanings()
+    if "name" not in catalog.chosen:
+        del meanings["name"]
+    signals = tuple(analysis.signal_columns())
+    units = {}
+    if reading.exposure is not None:
+        meanings["exposure"] = "the exposure of the on region"
+        meanings |= {f"{name}_rate": f"{name} / exposure" for name in signals}
+        if catalog.exposure_unit:
+            inverse = _inverse(catalog.exposure_unit)
+            units = {"exposure": catalog.exposure_unit} | {f"{n}_rate": inverse for n in signals}
+    given = {key: value for key, value in asdict(reading).items() if value not in (None, False)}
+    numerals = {
+        name: None
+        for _, selection in catalog.tables
+        for name, field in selection.extra_fields().items()
+        if field.numerals
+    }
+    inputs = {
+        "files": catalog.files,
+        "columns": catalog.chosen,
+        "options": given,
+        "numerals": list(numerals),
+    }
+    return Job(
+        pieces=partial(catalog.pieces, part_rows),
+        function=_AnalyseBlock(analysis, signals),
+        settings=analysis.settings(),
+        # A spectrum's row is named after its file.
+        identity={
+            "names": [Path(source).name for source in catalog.sources],
+            "options": given,
+            "part_rows": part_rows,
+        },
+        files=catalog.files,
+        attributes={"columns": meanings, "units": units, "inputs": inputs},
+        device=partial(describe, analysis.device),
+        rows=catalog.rows,
+        repeatable=catalog.seekable,
+        cut=_cut,
+    )
+
+
+@dataclass(frozen=True)
+class _AnalyseBlock:
+    analysis: Callable[..., dict[str, NDArray[Any]]]
+    signals: tuple[str, ...]
+    """The columns that are measured in signal counts."""
+
+    def __call__(self, block: Block) -> Rows:
+        columns: dict[str, NDArray[Any]] = {} if block.name is None else {"name": block.name}
+        columns |= {"n_on": block.n_on, "n_off": block.n_off, "alpha": block.alpha}
+        if block.exposure is None:
+            return Rows(columns | self.analysis(block.n_on, block.n_off, block.alpha), block.extra)
+
+        usable = np.isfinite(block.exposure) & (block.exposure > 0)
+        # Withholding a count makes the engine blank the row, its grid included.
+        results = self.analysis(np.where(usable, block.n_on, np.nan), block.n_off, block.alpha)
+        status = results.pop("status")
+        status = np.where(usable | np.isnan(block.exposure), status, np.uint8(Status.BAD_ARGUMENT))
+        rates = {f"{name}_rate": results[name] / block.exposure for name in self.signals}
+        columns |= results | {"exposure": block.exposure} | rates | {"status": status}
+        return Rows(columns, block.extra)
+
+
+def _inverse(unit: str) -> str:
+    from astropy.units import Unit
+
+    try:
+        return str(Unit(unit) ** -1)
+    except ValueError:
+        return f"1 / ({unit})"
+
+
+def _cut(block: Block, start: Fraction, stop: Fraction) -> Block:
+    take = itemgetter(slice(math.ceil(start * len(block)), math.ceil(stop * len(block))))
+    return Block(
+        **{name: take(values) for name, values in block.columns().items()},
+        extra={name: column.map(take) for name, column in block.extra.items()},
+    )

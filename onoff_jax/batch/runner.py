@@ -1,0 +1,156 @@
+"""Run a job: compute the parts that are not yet there, and join them all."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic
+
+from onoff_jax.batch.job import Job, Outcome, Piece, RunError, T, name_device
+from onoff_jax.batch.parts import Parts, claim_parts, join, parts_root
+from onoff_jax.batch.shards import Shard
+from onoff_jax.batch.tally import Tally
+from onoff_jax.errors import InputError
+from onoff_jax.io.atomic import OutputExistsError, check_output
+from onoff_jax.io.prefetch import prefetch
+from onoff_jax.io.results import read_results
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_PLAIN_SETTINGS = ("hpd", "upper_limit", "prior")
+"""Settings that are also attributes of their own, for those who read without us."""
+
+
+def check_run(
+    output: str | Path, files: Iterable[str | Path], *, shard: Shard | None, overwrite: bool
+) -> None:
+    """Refuse an output at once, unless only the input's fingerprint can tell.
+
+    An existing file may be this run's own: a finished shard, whose task the cluster has queued
+    again, or the result of a run that was killed before it had cleared its parts.
+    """
+    perhaps_own = shard is not None or parts_root(Path(output)).exists()
+    inputs = ["/dev/stdin" if name == "-" else name for name in files]
+    check_output(output, overwrite=overwrite or perhaps_own, inputs=inputs)
+
+
+def run_job(
+    job: Job[T],
+    output: str | Path,
+    *,
+    shard: Shard | None = None,
+    client: "Client | None" = None,
+    overwrite: bool = False,
+    progress: Callable[[int], object] = lambda rows: None,
+) -> Outcome:
+    """Write a job's rows, or one shard of them, to a result file.
+
+    After any interruption the same call continues from the finished parts. With a Dask `client`
+    its workers compute the parts. `progress` is called with the number of rows in each part.
+    """
+    output = Path(output)
+    check_run(output, job.files, shard=shard, overwrite=overwrite)
+    if shard and not job.repeatable:
+        raise InputError("Standard input or a pipe cannot be sharded; save it to a file first.")
+    before = {name: _size_and_time(name) for name in job.files}
+    fingerprint = job.fingerprint()
+    attributes = _attributes(job, fingerprint, shard)
+    name = f"{fingerprint}-{shard.index}-of-{shard.count}" if shard else fingerprint
+    published = _own_result(output, attributes) if output.exists() and not overwrite else None
+
+    with claim_parts(output, name, resumable=job.repeatable) as parts:
+        if published:
+            return published
+        finished = parts.finished()
+        progress(sum(finished.values()))
+        count = 0
+
+        def pending() -> Iterator[tuple[int, Piece[T]]]:
+            nonlocal count
+            for index, piece in enumerate(shard.pieces(job) if shard else job.pieces()):
+                count = index + 1
+                if index not in finished:
+                    yield index, _Unchanged(piece, before)
+
+        if client is None:
+            _compute_here(job, pending(), parts, progress)
+        else:
+            from onoff_jax.batch.cluster import compute_on_dask
+
+            compute_on_dask(client, job, pending(), parts, progress)
+        made = [read_results(parts.path(index)) for index in range(count)]
+        try:
+            outcome = join(made, output, attributes, overwrite=overwrite, scratch=parts.folder)
+        except OutputExistsError as error:
+            raise RunError(str(error)) from None
+    return replace(outcome, resumed_rows=sum(finished.values()))
+
+
+def _compute_here(
+    job: Job[T],
+    pieces: Iterator[tuple[int, Piece[T]]],
+    parts: Parts,
+    progress: Callable[[int], object],
+) -> None:
+    """Compute each piece while one thread reads the next and another writes the last."""
+    writing = None
+    with (
+        ThreadPoolExecutor(1) as writer,
+        prefetch((index, piece.read()) for index, piece in pieces) as ready,
+    ):
+        device = name_device(job.device)
+        for index, data in ready:
+            rows = job.function(data)
+            if writing:
+                progress(writing.result())
+            writing = writer.submit(parts.write, index, rows, device)
+        if writing:
+            progress(writing.result())
+
+
+def _attributes(job: Job[T], fingerprint: str, shard: Shard | None) -> dict[str, Any]:
+    return {
+        **job.attributes,
+        **{key: job.settings[key] for key in _PLAIN_SETTINGS if key in job.settings},
+        "settings": dict(job.settings),
+        "fingerprint": fingerprint,
+        **({"shard": str(shard)} if shard else {}),
+    }
+
+
+def _own_result(output: Path, attributes: dict[str, Any]) -> Outcome:
+    """Accept an existing output if it is what this very run would write."""
+    try:
+        stored = read_results(output).attrs
+    except InputError:
+        raise OutputExistsError.at(output) from None
+    if any(stored.get(key) != attributes.get(key) for key in ("fingerprint", "shard")):
+        raise OutputExistsError.at(output)
+    tally = Tally.from_json(stored["tally"])
+    return Outcome(output, tally, stored["device"], resumed_rows=tally.rows)
+
+
+@dataclass(frozen=True)
+class _Unchanged(Generic[T]):
+    """A piece that is read only from the files as they were when the fingerprint was taken."""
+
+    piece: Piece[T]
+    files: dict[str, tuple[int, int]]
+
+    def read(self) -> T:
+        try:
+            return self.piece.read()
+        except InputError as error:
+            if isinstance(error.__context__, OSError) and error.__context__.errno:
+                raise RunError(str(error)) from error  # The disk failed, not the file.
+            raise
+        finally:
+            for name, before in self.files.items():
+                if _size_and_time(name) != before:
+                    raise RunError(f"{name} changed during the run; run again once it is final.")
+
+
+def _size_and_time(name: str) -> tuple[int, int]:
+    status = Path(name).stat()
+    return status.st_size, status.st_mtime_ns

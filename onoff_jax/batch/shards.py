@@ -1,0 +1,115 @@
+"""Divide a job among the tasks of a job array, and merge what they made."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+from typing import Generic
+
+from onoff_jax.batch.job import Job, Outcome, Piece, T
+from onoff_jax.batch.parts import join
+from onoff_jax.errors import InputError
+from onoff_jax.io.atomic import check_output
+from onoff_jax.io.results import Results, read_results
+
+_OF_ONE_SHARD = ("shard", "format_version")
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The `index`-th of `count` runs of consecutive rows, counting from 0."""
+
+    index: int
+    count: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.index < self.count:
+            raise InputError(f"There is no shard {self}; in I/N, I runs from 0 to N - 1.")
+
+    @classmethod
+    def parse(cls, text: str) -> "Shard":
+        match = re.fullmatch(r"\s*(-?\d+)\s*/\s*(\d+)\s*", text)
+        if not match:
+            raise InputError(f"{text!r} is not a shard; write I/N, as in 0/8 for the first of 8.")
+        return cls(int(match[1]), int(match[2]))
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+    def pieces(self, job: Job[T]) -> Iterator[Piece[T]]:
+        """This shard's share of the pieces, which is found without knowing the number of rows."""
+        total = sum(1 for _ in job.pieces())
+        start, stop = (Fraction(total * edge, self.count) for edge in (self.index, self.index + 1))
+        if job.cut is None:
+            yield from islice(job.pieces(), math.ceil(start), math.ceil(stop))
+            return
+        for index, piece in islice(enumerate(job.pieces()), math.floor(start), math.ceil(stop)):
+            yield _Cut(
+                piece, job.cut, max(start - index, Fraction(0)), min(stop - index, Fraction(1))
+            )
+
+
+@dataclass(frozen=True)
+class _Cut(Generic[T]):
+    piece: Piece[T]
+    cut: Callable[[T, Fraction, Fraction], T]
+    start: Fraction
+    stop: Fraction
+
+    def read(self) -> T:
+        return self.cut(self.piece.read(), self.start, self.stop)
+
+
+def merge_shards(
+    shards: Sequence[str | Path], output: str | Path, *, overwrite: bool = False
+) -> Outcome:
+    """Join all the shards of one run, given in any order, into the file of an unsharded run."""
+    if not shards:
+        raise InputError("There is nothing to merge; give the shards' files.")
+    files = [read_results(path) for path in shards]
+    check_output(output, overwrite=overwrite, inputs=[*shards, *files[0].input_files])
+    attributes = {key: item for key, item in files[0].attrs.items() if key not in _OF_ONE_SHARD}
+    return join(_in_order(files), Path(output), attributes, overwrite=overwrite)
+
+
+def _in_order(files: Sequence[Results]) -> list[Results]:
+    first = files[0]
+    found: dict[int, Results] = {}
+    for file in files:
+        if "shard" not in file.attrs:
+            raise InputError(f"{file.path} is not a shard; give only files made with --shard.")
+        shard, count = Shard.parse(file.attrs["shard"]), Shard.parse(first.attrs["shard"]).count
+        if file.attrs["fingerprint"] != first.attrs["fingerprint"] or shard.count != count:
+            raise InputError(
+                f"{file.path} is foreign to {first.path}: {_difference(file, first)}; "
+                "give the shards of one run."
+            )
+        if shard.index in found:
+            raise InputError(
+                f"Shard {shard} is repeated, in {found[shard.index].path} and {file.path}; "
+                "give each shard once."
+            )
+        found[shard.index] = file
+    if missing := [f"{index}/{count}" for index in range(count) if index not in found]:
+        listed = ", ".join(missing[:20]) + (f" and {len(missing) - 20} more" * (len(missing) > 20))
+        subject = f"Shard {listed} is" if len(missing) == 1 else f"Shards {listed} are"
+        raise InputError(f"{subject} missing; run all {count} with --shard, and give them all.")
+    return [found[index] for index in range(count)]
+
+
+def _difference(file: Results, other: Results) -> str:
+    ours, theirs = (
+        {
+            "number of shards": Shard.parse(each.attrs["shard"]).count,
+            **each.settings,
+            "version of onoff-jax": each.attrs["versions"]["onoff-jax"],
+        }
+        for each in (file, other)
+    )
+    for key in ours | theirs:
+        if ours.get(key) != theirs.get(key):
+            return f"its {key} is {ours.get(key)}, not {theirs.get(key)}"
+    return "its input is different, or was read or divided with other options"

@@ -1,0 +1,23 @@
+"""`onoff export`: a result file as a table for other programs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from onoff_jax.cli.output import Overwrite, ResultFile, plural, stop_cleanly
+
+
+def export(
+    results: ResultFile,
+    table: Annotated[
+        Path, typer.Argument(help="The file to write: .csv, .ecsv, .fits or .parquet.")
+    ],
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the results, and the input's other columns, as CSV, ECSV, FITS or Parquet."""
+    from onoff_jax.io.export import export_results
+
+    with stop_cleanly():
+        rows = export_results(results, table, overwrite=overwrite)
+    typer.echo(f"Wrote {table}: {plural(rows, 'row')}.")

@@ -1,0 +1,104 @@
+"""Arguments and printing for the commands that write a file, and for those that run a job."""
+
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from onoff_jax.batch import Job, Outcome, Shard
+
+_CLUSTER = "Large runs"
+
+ResultFile = Annotated[Path, typer.Argument(help="A result file.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The result file to write (HDF5).")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an existing output.")]
+ShardText = Annotated[
+    str | None,
+    typer.Option(
+        metavar="I/N",
+        help="Do only shard I (from 0) of N; `onoff merge` joins them.",
+        rich_help_panel=_CLUSTER,
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Compute on this Dask cluster.", rich_help_panel=_CLUSTER),
+]
+PartRows = Annotated[
+    int | None,
+    typer.Option(
+        metavar="ROWS",
+        help="The most rows in one saved part; fewer need less memory.",
+        rich_help_panel=_CLUSTER,
+    ),
+]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def stop_cleanly() -> Iterator[None]:
+    """Let SIGTERM unwind the program as Ctrl-C does, so that temporary files are removed."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def run_and_report(
+    job: "Job[Any]",
+    output: Path,
+    *,
+    shard: "Shard | None",
+    scheduler: str | None,
+    overwrite: bool,
+) -> "Outcome":
+    """Run a job under a progress bar, if there is a terminal, and print the closing line."""
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    from onoff_jax.batch import run_job
+    from onoff_jax.batch.cluster import connect
+
+    bar = Progress(
+        *Progress.get_default_columns(),
+        "{task.completed:,} rows",
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        disable=not sys.stderr.isatty(),
+    )
+    task = bar.add_task(output.name, total=job.rows and job.rows / (shard.count if shard else 1))
+    start = time.perf_counter()
+    with stop_cleanly(), connect(scheduler) if scheduler else nullcontext() as client, bar:
+        outcome = run_job(
+            job,
+            output,
+            shard=shard,
+            client=client,
+            overwrite=overwrite,
+            progress=lambda rows: bar.advance(task, rows),
+        )
+    seconds = time.perf_counter() - start
+    if outcome.resumed_rows:
+        typer.echo(f"Resumed: {outcome.resumed_rows:,} of the rows were already done.")
+    rate = (outcome.tally.rows - outcome.resumed_rows) / seconds
+    report(outcome, f"on {outcome.device} in {seconds:.1f} s ({rate:,.0f} rows/s)")
+    return outcome
+
+
+def report(outcome: "Outcome", how: str) -> None:
+    """Print one warning for the bad rows, and the closing line."""
+    tally = outcome.tally
+    if tally.complaint:
+        typer.echo(f"warning: {tally.complaint}.", err=True)
+    typer.echo(f"Wrote {outcome.path}: {plural(tally.rows, 'row')}, {tally.bad_rows:,} bad, {how}.")
