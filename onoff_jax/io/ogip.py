@@ -150,7 +150,13 @@ def open_hdus(path: Path) -> Iterator[Any]:
         try:
             with path.open("rb") as file, fits.open(file, memmap=False) as hdus:
                 yield hdus
-        except (AstropyWarning, fits.VerifyError, TypeError, AssertionError) as error:
+        except (
+            AstropyWarning,
+            fits.VerifyError,
+            TypeError,
+            AttributeError,
+            AssertionError,
+        ) as error:
             raise OSError(str(error).splitlines()[0]) from error
 
 

@@ -194,6 +194,20 @@ def test_hdf5_with_a_dataset_a_column(tmp_path):
         read_catalog(path)
 
 
+def test_a_virtual_dataset_with_a_missing_file_is_not_read_as_zeros(tmp_path):
+    with h5py.File(part := tmp_path / "part.h5", "w") as file:
+        file["counts"] = [1, 2]
+    layout = h5py.VirtualLayout((2,), int)
+    layout[:] = h5py.VirtualSource("part.h5", "counts", (2,))
+    with h5py.File(path := tmp_path / "whole.h5", "w") as file:
+        file.create_virtual_dataset("n_on", layout)
+        file["n_off"], file["alpha"] = [3, 4], 0.5
+    assert read_catalog(path).n_on.tolist() == [1, 2]
+    part.unlink()
+    with pytest.raises(InputError, match=r"part\.h5 is missing"):
+        read_catalog(path)
+
+
 def test_parquet_types_and_row_groups(tmp_path):
     table = pa.table(
         {
