@@ -50,7 +50,7 @@ def reading(source: object) -> Iterator[None]:
         ) from None
     except UnicodeError:
         raise InputError(f"{source} holds text that is not UTF-8; save it as UTF-8.") from None
-    except (OSError, EOFError, ValueError, KeyError, RuntimeError, zlib.error) as error:
+    except (OSError, EOFError, ValueError, KeyError, TypeError, RuntimeError, zlib.error) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise InputError(
             f"{source} is cut short or damaged ({cause}); copy or write it again."
