@@ -153,7 +153,6 @@ def open_hdus(path: Path) -> Iterator[Any]:
         except (
             AstropyWarning,
             fits.VerifyError,
-            TypeError,
             AttributeError,
             AssertionError,
         ) as error:
