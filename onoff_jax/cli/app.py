@@ -23,6 +23,9 @@ COMMANDS = (
     "fit",
 )
 
+# A negative number is a bad count, not an unknown option.
+_SETTINGS = {"calc": {"ignore_unknown_options": True}}
+
 app = typer.Typer(
     help="Objective Bayesian on/off analysis: n_on counts on a source, n_off beside it, "
     "and alpha = on exposure / off exposure.",
@@ -33,7 +36,9 @@ app = typer.Typer(
 app.callback()(lambda: None)
 for _name in COMMANDS:
     if find_spec(f"onoff_jax.cli.{_name}"):
-        app.command()(getattr(import_module(f"onoff_jax.cli.{_name}"), _name))
+        app.command(context_settings=_SETTINGS.get(_name))(
+            getattr(import_module(f"onoff_jax.cli.{_name}"), _name)
+        )
 
 
 def main() -> None:

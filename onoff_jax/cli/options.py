@@ -1,0 +1,50 @@
+"""Options and remarks that several commands share."""
+
+import math
+from typing import Annotated
+
+import typer
+
+from onoff_jax.errors import InputError
+
+Hpd = Annotated[float, typer.Option(help="Probability inside the HPD interval.")]
+UpperLimit = Annotated[float, typer.Option(help="Probability below the upper limit.")]
+Device = Annotated[str, typer.Option(metavar="auto|cpu|gpu", help="Where to compute.")]
+Prior = Annotated[
+    str, typer.Option(metavar="jeffreys|flat", help="Prior for the mode and the bounds.")
+]
+AlphaSigma = Annotated[float, typer.Option(help="Relative error on alpha, such as 0.05.")]
+With = Annotated[
+    str, typer.Option("--with", metavar="z_bi,rolke,profile", help="Other methods to add.")
+]
+
+LARGE_ALPHA = 2.0
+LARGE_ALPHA_REMARK = (
+    "note: alpha is above 2. It is on exposure / off exposure, so check that it is not swapped; "
+    "bayes_z runs high there."
+)
+
+
+def methods(text: str) -> tuple[str, ...]:
+    """The names in a comma-separated list, each once."""
+    return tuple(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
+def measurement(n_on: str, n_off: str, alpha: str) -> tuple[float, float, float]:
+    """Three numbers as typed on the command line."""
+    return number("n_on", n_on), number("n_off", n_off), number("alpha", alpha, ratio=True)
+
+
+def number(name: str, text: str, *, ratio: bool = False) -> float:
+    """A number as typed; with `ratio`, also one such as 33/525."""
+    from onoff_jax.io.numbers import AmbiguousNumber, Marks, parse_number
+
+    try:
+        value = parse_number(text, Marks(), ratio=ratio)
+    except AmbiguousNumber:
+        value = math.nan
+    if math.isnan(value):
+        raise InputError(
+            f"give {name} as a number, such as {'0.2 or 33/525' if ratio else 15}, not {text!r}"
+        )
+    return value

@@ -1,0 +1,1 @@
+"""Host arrays through the kernels: validate, sort into regimes, pad, and spread over devices."""

@@ -1,0 +1,71 @@
+"""The stages that a row climbs for each of the Bayesian results."""
+
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+
+import jax.numpy as jnp
+from jax import Array
+
+from onoff_jax.engine.rows import Floats
+from onoff_jax.engine.runner import Block
+from onoff_jax.engine.stage import Kernel, Stage
+from onoff_jax.errors import InputError
+from onoff_jax.kernels import density, regimes, significance
+from onoff_jax.status import MAX_ALPHA, Status
+
+
+@dataclass(frozen=True)
+class Model:
+    """The prior on the signal, and the relative error on alpha."""
+
+    prior: str = "jeffreys"
+    alpha_sigma: float = 0.0
+
+    def __post_init__(self) -> None:
+        regimes.shape_offset(self.prior)
+        if not isinstance(self.alpha_sigma, Real) or not 0 <= self.alpha_sigma <= 1:
+            raise InputError(
+                "give alpha_sigma as a relative error from 0 to 1, such as 0.05, "
+                f"not {self.alpha_sigma!r}"
+            )
+
+    def measurement(self, block: Block, columns: list[Floats]) -> list[Floats]:
+        """n_on, with the n_off and alpha whose background has the mean and variance of the row's."""
+        n_on, n_off, alpha = columns[:3]
+        if not self.alpha_sigma:
+            return [n_on, n_off, alpha]
+        widening = 1 + self.alpha_sigma**2 * n_off
+        block.reject(alpha * widening > MAX_ALPHA, Status.ALPHA_OUT_OF_RANGE)
+        return [n_on, n_off / widening, alpha * widening]
+
+    def shapes(self, block: Block, columns: list[Floats]) -> list[Floats]:
+        """The columns with the posterior's a, b and α in place of the measurement."""
+        n_on, n_off, alpha = self.measurement(block, columns)
+        offset = regimes.shape_offset(self.prior)
+        return [n_on + offset, n_off + offset, alpha, *columns[3:]]
+
+
+def _log_bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
+    log_b01 = significance.log_bayes_factor(n_on, n_off, alpha)
+    return log_b01, significance.bayes_z(log_b01), jnp.isfinite(log_b01)
+
+
+def _li_ma(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
+    value = significance.li_ma(n_on, n_off, alpha)
+    return value, jnp.isfinite(value)
+
+
+BAYES_FACTOR = (Stage(_log_bayes_factor, tile=256),)
+LI_MA = (Stage(_li_ma, tile=1024),)
+LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NODES)
+
+
+@cache
+def posterior(task: Kernel, points: int = 0) -> tuple[Stage, ...]:
+    """The stages for one of the functions in `kernels.regimes`."""
+    rare = (regimes.FEW_LAST, regimes.MANY_LAST)
+    return tuple(
+        Stage(task, (regime,), points, 16 if regime in rare else 128, regime.suits)
+        for regime in regimes.LADDER
+    )

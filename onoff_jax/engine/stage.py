@@ -1,0 +1,116 @@
+"""One kernel on one device, in a small fixed set of compiled shapes."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.typing import NDArray
+
+from onoff_jax.engine import devices
+from onoff_jax.engine.devices import Device
+from onoff_jax.engine.rows import Floats
+
+Kernel = Callable[..., tuple[Array, ...]]
+
+_CPU_VALUES = 2**13
+_GPU_ROWS = (2**10, 2**14, 2**18)
+_compiling = Lock()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A kernel from rows to results, the last of which says which rows it vouches for.
+
+    The kernel is called as `kernel(*static, *rows, *constants)`. Equal stages share their compiled
+    code, so `kernel` should be a module's function and not a closure.
+    """
+
+    kernel: Kernel
+    static: tuple[Any, ...] = ()
+    points: int = 0
+    """Passed on by keyword, if results have that many points on an axis before the rows."""
+    tile: int = 128
+    """The rows that a CPU takes at once: as many as keep the working arrays in its cache."""
+    suits: Callable[..., NDArray[np.bool_]] | None = field(default=None, compare=False)
+    """Which rows are worth trying, from their NumPy columns."""
+
+    def __call__(self, *arguments: Array) -> tuple[Array, ...]:
+        """The results with the rows on their first axis."""
+        options = {"points": self.points} if self.points else {}
+        return tuple(result.T for result in self.kernel(*self.static, *arguments, **options))
+
+    def run(
+        self,
+        device: Device,
+        columns: list[Floats],
+        index: NDArray[np.intp],
+        constants: tuple[float, ...],
+    ) -> Iterator[tuple[NDArray[np.intp], list[NDArray[Any]]]]:
+        """The results for the rows at `index`, a batch at a time. Needs x64 to be on."""
+        capacity = self._capacity(device, len(index))
+        tile = min(self.tile, capacity) if device.platform == "cpu" else capacity
+        with _compiling:
+            program = _compile(self, device, capacity, tile, len(columns), len(constants))
+        for start in range(0, len(index), capacity):
+            batch = index[start : start + capacity]
+            tiles = -(-len(batch) // tile)
+            packed = np.empty((len(columns), capacity))
+            for row, column in zip(packed, columns, strict=True):
+                column.take(batch, out=row[: len(batch)], mode="clip")
+            packed[:, len(batch) : tiles * tile] = packed[:, :1]
+            results = program(packed, np.array([tiles, *constants], np.float64))
+            yield batch, [np.asarray(result)[: len(batch)] for result in results]
+
+    def _capacity(self, device: Device, rows: int) -> int:
+        """The rows of one call."""
+        if device.platform == "cpu":
+            return _CPU_VALUES >> (self.points // 32).bit_length() or 1
+        # The tile measures a row's working memory: a CPU's cache holds about 2 MB of it.
+        row_bytes = 2**22 // self.tile + 64 * self.points
+        fitting = [
+            size for size in _GPU_ROWS if size * row_bytes <= devices.memory_per_thread(device)
+        ]
+        return next((size for size in fitting if rows <= 4 * size), max(fitting, default=2**6))
+
+
+def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ...]]:
+    """The function to compile: from packed rows, and the count of tiles with the constants."""
+
+    def run(packed: Array, numbers: Array) -> tuple[Array, ...]:
+        tiles, *constants = numbers
+        capacity = packed.shape[1]
+        if tile == capacity:
+            return stage(*packed, *constants)
+
+        # One shape serves every length, since the loop stops after the last tile in use.
+        kernel = jax.jit(stage)
+
+        def fill(i: Array, results: tuple[Array, ...]) -> tuple[Array, ...]:
+            fresh = kernel(*lax.dynamic_slice_in_dim(packed, i * tile, tile, 1), *constants)
+            return tuple(
+                lax.dynamic_update_slice_in_dim(result, part, i * tile, 0)
+                for result, part in zip(results, fresh, strict=True)
+            )
+
+        shapes = kernel.eval_shape(*packed[:, :tile], *constants)
+        empty = tuple(jnp.zeros((capacity, *s.shape[1:]), s.dtype) for s in shapes)
+        results: tuple[Array, ...] = lax.fori_loop(0, tiles.astype(int), fill, empty)
+        return results
+
+    return run
+
+
+@cache
+def _compile(
+    stage: Stage, device: Device, capacity: int, tile: int, columns: int, constants: int
+) -> Callable[..., tuple[Array, ...]]:
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    shapes = [(columns, capacity), (1 + constants,)]
+    arguments = [jax.ShapeDtypeStruct(shape, np.float64, sharding=sharding) for shape in shapes]
+    return jax.jit(program(stage, tile)).lower(*arguments).compile()

@@ -1,0 +1,87 @@
+"""The probability Z = P(X > αY) for X ~ Gamma(a), Y ~ Gamma(b): an incomplete beta function.
+
+Z = I_{1/(1+α)}(b, a) is the tail of v = ln(X/αY) beyond 0. The density of v is log-concave, so one
+Gauss rule serves for all counts, on whichever side of 0 leads away from its peak.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from onoff_jax.kernels.nodes import apply, column, gauss_legendre
+from onoff_jax.kernels.special import LOG_2PI, deviance, log, log1p, stirling_remainder
+
+
+class BetaTail(NamedTuple):
+    """Z, and the density f of v at 0, in the combinations that do not cancel."""
+
+    log_mass: Array
+    """ln Z."""
+    log_hazard: Array
+    """ln(f/Z), which stays small in a deficit where ln f and ln Z are both huge."""
+    log_lesser: Array
+    """ln Z in a deficit, and ln(1 − Z) otherwise."""
+    deficit: Array
+    """Whether a ≤ αb."""
+
+
+def split_deviance(on: Array, off: Array, alpha: Array) -> Array:
+    """Half the deviance of two counts from their sum shared in the ratio α : 1."""
+    share = (on + off) / (1 + alpha)
+    excess = (on - alpha * off) / (1 + alpha)
+    total: Array = deviance(on, alpha * share, excess) + deviance(off, share, -excess)
+    return total
+
+
+@partial(jax.jit, static_argnames="nodes")
+def beta_tail(a: Array, b: Array, alpha: Array, nodes: int = 28) -> BetaTail:
+    """Z for shapes of at least ½."""
+    total = a + b
+    log_density = (
+        0.5 * (log(a * b / total) - LOG_2PI)
+        - split_deviance(a, b, alpha)
+        + (stirling_remainder(total) - stirling_remainder(a) - stirling_remainder(b))
+    )
+    deficit = a <= alpha * b
+    log_width = log(_tail_width(a, b, alpha, deficit, nodes))
+    log_lesser = log_density + log_width
+    log_greater = log1p(-jnp.exp(log_lesser))
+    return BetaTail(
+        log_mass=jnp.where(deficit, log_lesser, log_greater),
+        log_hazard=jnp.where(deficit, -log_width, log_density - log_greater),
+        log_lesser=log_lesser,
+        deficit=deficit,
+    )
+
+
+def _tail_width(a: Array, b: Array, alpha: Array, deficit: Array, nodes: int) -> Array:
+    """∫ f(v)/f(0) dv over v > 0 in a deficit, and over v < 0 otherwise."""
+    # Swapping X and Y so that the share is at most ½ keeps the exponent from cancelling.
+    swap = alpha > 1
+    shape, total = jnp.where(swap, b, a), a + b
+    share = jnp.where(swap, 1, alpha) / (1 + alpha)
+    direction = jnp.where(deficit != swap, 1.0, -1.0)
+
+    def fall(v: Array) -> Array:
+        return total * log1p(share * jnp.expm1(direction * v)) - shape * direction * v
+
+    # Stop where the integrand has fallen by `depth`, by Newton's method in logarithms.
+    depth = min(nodes - 1.0, 36.0)
+    slope, curvature = jnp.abs(total * share - shape), total * share * (1 - share)
+
+    def refine(_: int, v: Array) -> Array:
+        value, rate = jax.jvp(fall, (v,), (v,))
+        return v * jnp.exp(log(depth / value) * value / rate)
+
+    reach = 2 * depth / (slope + jnp.sqrt(slope**2 + 2 * depth * curvature))
+    reach = lax.stop_gradient(lax.fori_loop(0, 2, refine, jnp.minimum(reach, 20.0)))
+
+    # A long tail is exponential, and its nodes are better spent near the start.
+    x, weights = gauss_legendre(nodes)
+    crowding = reach / 12
+    squeeze = 1 / (1 + crowding * column(1 - x, reach))
+    integrand = jnp.exp(-fall(reach * column(x, reach) * squeeze)) * squeeze**2
+    return reach * (1 + crowding) * apply(weights, integrand)

@@ -1,0 +1,159 @@
+"""The posterior at small counts, as a sum of exponentials.
+
+Write a = ν + k with ½ ≤ ν < 3/2 and k whole, and β = α/(1 + α). Collapsing the inverse Laplace
+transform onto its cut gives the density and the survival function for the shape ν,
+
+    p_ν(s) = (1 + α)^−b (sin πν)/π ∫ τ^−ν (1 + βτ)^−b exp(−(1 + τ) s) dτ,
+
+the latter with a further 1/(1 + τ). For ν ≥ 1 the integral is its analytic continuation. The
+recurrences below then raise ν to a; both are stable upward.
+
+    (1 + α) a p_{a+1} = (α (a + b − 1) + (1 + α) s) p_a − α s p_{a−1}
+    survival_{a+1} = survival_a + p_{a+1}
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.polynomial import Chebyshev, Polynomial
+
+from onoff_jax.kernels.beta import beta_tail
+from onoff_jax.kernels.density import log_density_at_zero
+from onoff_jax.kernels.nodes import Table, apply, chebyshev_fit, chebyshev_nodes, column
+from onoff_jax.kernels.shape import Point, Posterior, Values, reach
+from onoff_jax.kernels.special import log, log1p
+
+
+@dataclass(frozen=True)
+class FewCounts:
+    """The method at one resolution."""
+
+    max_on: int
+    """The largest k."""
+    max_background: float
+    """The largest βb."""
+    step: float
+    """The trapezoid rule's step in ln τ."""
+    nodes: int
+    first: float
+    """The first node, in units of 1/(the row's range of s)."""
+    head: int
+    """How many nodes stand in for the rule's endless run of smaller ones."""
+    beta_nodes: int
+    error: float
+    """The relative error of the survival function that these choices give."""
+    grid_power: int
+    """Grids crowd toward 0 as this power."""
+
+    @cached_property
+    def _nodes(self) -> Table:
+        head = (chebyshev_nodes(self.head) + 1) / 2 * math.exp(-self.step)
+        return self.first * np.concatenate([head, np.exp(self.step * np.arange(self.nodes))])
+
+    @cached_property
+    def _chebyshev_powers(self) -> Table:
+        """The Chebyshev polynomials on the head's range, by power of τ/first."""
+        matrix = np.zeros((self.head, self.head))
+        for k in range(self.head):
+            basis = Chebyshev.basis(k, domain=[0, math.exp(-self.step)])
+            matrix[k, : k + 1] = basis.convert(kind=Polynomial).coef
+        return matrix
+
+    @property
+    def _smallest(self) -> float:
+        """The smallest signal, as a fraction of the row's range, that the last node cuts off."""
+        return float(22 / self._nodes[-1])
+
+    def _weights(self, nu: Array, b: Array, beta: Array, scale: Array) -> Array:
+        """Weights of exp(−τs) in the survival function, at τ = nodes/scale, less a constant."""
+        tau = column(self._nodes, scale) / scale
+        # Σ over the nodes below the first of τ^(1−ν) τ^k is a geometric series for each power k.
+        # The head's weights reproduce those sums. All are times 1 − ν, which cancels a pole.
+        rest = 1 - nu
+        exponent = self.step * (column(np.arange(float(self.head)), nu) + rest)
+        pole = exponent == 0
+        sums = jnp.where(pole, 1 / self.step, rest / jnp.expm1(jnp.where(pole, 1.0, exponent)))
+        # Going through Chebyshev moments keeps the rounding errors out of the low orders.
+        head = apply(chebyshev_fit(self.head).T, apply(self._chebyshev_powers, sums))
+        body = rest * jnp.exp(self.step * column(np.arange(float(self.nodes)), nu) * rest)
+        return jnp.concatenate([head, body]) * jnp.exp(-b * log1p(beta * tau)) / (1 + tau)
+
+    def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
+        """The posterior of each row."""
+        tail = beta_tail(a, b, alpha, self.beta_nodes)
+        steps = jnp.floor(a - 0.5)
+        nu, beta = a - steps, alpha / (1 + alpha)
+        scale = reach(12.0, a, b, alpha)
+        weights = self._weights(nu, b, beta, scale)
+        log_constant = (
+            log(self.step * jnp.sinc(1 - nu))
+            + (1 - nu) * log(self.first / scale)
+            - b * log1p(alpha)
+            - tail.log_mass
+        )
+        index = column(np.arange(float(self.max_on)), nu)
+        gains = jnp.where(index < steps, 1 / (nu + index), 0.0)
+        powers = np.vander(self._nodes, 4, increasing=True).T
+        log_at_zero = log_density_at_zero(a, b, alpha, tail)
+        at_zero = jnp.exp(log_at_zero)
+        low, high = scale * self._smallest, scale * 3
+
+        def climb(s: Array, start: tuple[Array, ...]) -> tuple[Array, ...]:
+            """From p_{ν−2}, p_{ν−1}, p_ν and the survival function at ν to those at a."""
+
+            def step(
+                state: tuple[Array, ...], rung: tuple[Array, Array]
+            ) -> tuple[tuple[Array, ...], None]:
+                (_, lower, density, survival), (j, gain) = state, rung
+                higher = ((beta * (nu + b - 1 + j) + s) * density - beta * s * lower) * gain
+                raised = (lower, density, higher, survival + higher)
+                return tuple(
+                    jnp.where(gain > 0, *pair) for pair in zip(raised, state, strict=True)
+                ), None
+
+            rungs = jnp.arange(float(self.max_on)), gains
+            return lax.scan(step, start, rungs, unroll=min(self.max_on, 32))[0]
+
+        def from_moments(s: Array, moments: Array) -> tuple[Array, ...]:
+            # Lowering a by one applies 1 + d/ds, which is a factor −τ under the integral.
+            m0, m1, m2, m3 = (moment / scale**k for k, moment in enumerate(moments))
+            return climb(s, (m2 + m3, -(m1 + m2), m0 + m1, m0))
+
+        def at(signal: Array) -> Point:
+            s = jnp.clip(signal, low, high)
+            spread = jnp.expand_dims(weights, range(1, s.ndim - nu.ndim + 1))
+            terms = spread * jnp.exp(-column(self._nodes, s) * (s / scale))
+            lowest, lower, density, survival = from_moments(s, apply(powers, terms))
+            factor, ratio = jnp.exp(log_constant - s), lower / density
+            return Point(
+                survival=factor * survival,
+                density=factor * density,
+                slope=ratio - 1,
+                curvature=lowest / density - ratio**2,
+                error=self.error * factor * survival,
+            )
+
+        def grid(points: int) -> tuple[Array, Array, Array]:
+            # Signals are fixed fractions of the scale, so the exponentials are a constant matrix.
+            first = self._smallest ** (1 / self.grid_power)
+            fraction = np.linspace(first, 1, points) ** self.grid_power
+            s = column(fraction, scale) * scale
+            decay = np.exp(-np.outer(fraction, self._nodes))
+            tau = column(self._nodes, scale) / scale
+            base = apply(decay, weights * (1 + tau))
+            lower = apply(decay, -weights * (1 + tau) * tau)
+            values = log(climb(s, (lower, lower, base, base))[2]) + log_constant - s
+            zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
+            # The first trapezoid spans the signals that this resolution cannot reach.
+            slack = low * (jnp.abs(at(low).density - jnp.minimum(at_zero, 1e6)))
+            return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), slack < 2e-4
+
+        return Posterior((a, b, alpha), at, low, high, at_zero, grid, self.covers(a, b, alpha))
+
+    def covers(self, a: Values, b: Values, alpha: Values) -> Values:
+        """Whether the counts are few enough."""
+        return (a < self.max_on + 1.5) & (alpha * b <= self.max_background * (1 + alpha))

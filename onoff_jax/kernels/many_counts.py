@@ -1,0 +1,188 @@
+"""The posterior at larger counts, as Chebyshev series.
+
+The slope r = d ln p/ds is found at a few nodes. Integrating its series gives ln p; integrating the
+series of p then gives the survival function and the normalisation. The density's differential
+equation has turning points at s = β (a − b ± 2i √(ab)), with β = α/(1 + α), and they limit the
+convergence, so the nodes follow a sinh map that is centred on them.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.polynomial.chebyshev import chebder, chebint, chebvander
+
+from onoff_jax.kernels.density import integrate
+from onoff_jax.kernels.nodes import (
+    Table,
+    apply,
+    chebyshev_fit,
+    chebyshev_nodes,
+    chebyshev_sum,
+    column,
+)
+from onoff_jax.kernels.shape import Point, Posterior, log_outline, reach, tolerance
+from onoff_jax.kernels.special import log, log1p
+
+
+def support(depth: float, a: Array, b: Array, alpha: Array) -> tuple[Array, Array]:
+    """The signals between which the density is within about exp(−depth) of its peak."""
+    mean = a - alpha * b
+    target = log_outline(jnp.maximum(mean, 0.0), a, b, alpha)[0] - depth
+
+    def refine(_: int, s: Array) -> Array:
+        # Newton's method in ln x, in which the left tail of a gamma law is straight.
+        value, saddle = log_outline(s, a, b, alpha)
+        x = a * saddle.on_scale
+        return jnp.maximum(s + x * jnp.expm1((value - target) / (saddle.rate * x)), 0.0)
+
+    left = jnp.maximum(mean - 0.8 * jnp.sqrt(2 * depth * (a + alpha**2 * b)), 0.2 * mean)
+    # Without Y the posterior would reach further, which bounds it where α is large.
+    right = jnp.minimum(reach(depth, a, b, alpha), a + jnp.sqrt(2 * depth * a) + depth)
+    low, high = lax.fori_loop(0, 2, refine, jnp.stack([jnp.maximum(left, 0.0), right]))
+    return jnp.where(mean > 1, low, 0.0), high
+
+
+class SinhMap(NamedTuple):
+    """s = centre + width · sinh(v₀ + span (x + 1)/2) for x from −1 to 1, measured from `low`."""
+
+    low: Array
+    centre: Array
+    width: Array
+    span: Array
+
+    def _parts(self, s: Array) -> tuple[Array, Array]:
+        """width · cosh v and width · exp v, the latter without cancellation."""
+        offset = s - self.centre
+        cosh = jnp.sqrt(offset**2 + self.width**2)
+        return cosh, jnp.where(offset > 0, cosh + offset, self.width**2 / (cosh - offset))
+
+    def angle(self, s: Array) -> tuple[Array, Array]:
+        """v − v₀ and ds/dv."""
+        (cosh, exp), (cosh0, exp0) = self._parts(s), self._parts(self.low)
+        return log1p((s - self.low) * (exp + exp0) / ((cosh + cosh0) * exp0)), cosh
+
+    def signal(self, x: Table) -> tuple[Array, Array]:
+        """s and ds/dx at the nodes x."""
+        rising = self._parts(self.low)[1] / 2
+        growth = jnp.expm1(self.span * column((x + 1) / 2, self.span))
+        falling = self.width**2 / (4 * rising) / (1 + growth)
+        s = self.low + growth * (rising + falling)
+        return s, (rising * (1 + growth) + falling) * (self.span / 2)
+
+
+def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Array:
+    """d ln p/ds, from the continued fraction that raises a by one at each step:
+
+        r_{a+1} = (a − α (b − 1) − s + α s r_a) / (α (a + b − 1) + s − α s r_a)
+
+    It forgets its start quickly, so it begins at its own fixed point, corrected for the drift in a.
+    """
+    skipped = jnp.maximum(steps - jnp.floor(a) - jnp.floor(0.6 * b) + 2, 0.0)
+    first = a - steps + skipped
+    top, bottom, gain = first - alpha * (b - 1) - s, alpha * (first + b - 1) + s, alpha * s
+    linear = bottom - gain
+    root = jnp.sqrt(jnp.abs(linear**2 - 4 * gain * top))
+    fixed = 2 * top / (linear + root)
+    denominator = bottom - gain * fixed
+    drift = (1 - alpha * fixed) * denominator / root**2
+    # Moving alternate nodes' starts by the size of the next correction makes any memory of the
+    # start show in the last Chebyshev coefficient, where it is checked.
+    doubt = (gain * jnp.abs(drift) + alpha) / root * 2
+    sign = column(np.resize([1.0, -1.0], len(s)), a)
+    above, below = fixed - drift * (1 + sign * doubt), jnp.ones_like(s)
+    unit = 1 / (bottom + alpha * steps)
+    top, bottom, gain, rise = top * unit, bottom * unit, gain * unit, alpha * unit
+
+    def step(k: Array, ratio: tuple[Array, Array]) -> tuple[Array, Array]:
+        above, below = ratio
+        taken = k - skipped
+        return (
+            jnp.where(taken < 0, above, (top + taken * unit) * below + gain * above),
+            jnp.where(taken < 0, below, (bottom + taken * rise) * below - gain * above),
+        )
+
+    above, below = lax.fori_loop(0, steps, step, (above, below), unroll=min(steps, 24))
+    return above / below
+
+
+@dataclass(frozen=True)
+class ManyCounts:
+    """The method at one resolution."""
+
+    depth: float
+    """The series covers the signals where the density is within exp(−depth) of its peak."""
+    slope_terms: int
+    survival_terms: int
+    steps: int = 0
+    """Steps of the continued fraction for the slope."""
+    nodes: int = 0
+    """Or, nodes of a quadrature for it, which is slower but never fails."""
+
+    @cached_property
+    def _log_series(self) -> Table:
+        """From d ln p/dx at the nodes to the series of ln p."""
+        return np.asarray(chebint(chebyshev_fit(self.slope_terms)))
+
+    def _log_values(self, x: Table) -> Table:
+        """From d ln p/dx at the nodes to ln p at x."""
+        return np.asarray(chebvander(x, self.slope_terms) @ self._log_series)
+
+    def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
+        """The posterior of each row."""
+        low, high = support(self.depth, a, b, alpha)
+        beta = alpha / (1 + alpha)
+        axis = SinhMap(low, beta * (a - b), 2 * beta * jnp.sqrt(a * b), jnp.ones_like(a))
+        axis = axis._replace(span=axis.angle(high)[0])
+
+        s, jacobian = axis.signal(chebyshev_nodes(self.slope_terms))
+        if self.steps:
+            rates = jacobian * fraction_slope(s, a, b, alpha, self.steps)
+        else:
+            rates = jacobian * lax.map(lambda s: integrate(s, a, b, alpha, self.nodes).slope, s)
+        fit = chebyshev_fit(self.slope_terms)
+        log_series, rate_series = apply(self._log_series, rates), apply(fit, rates)
+        bend_series = apply(chebder(fit), rates)
+
+        x = chebyshev_nodes(self.survival_terms)
+        values = jnp.exp(apply(self._log_values(x), rates)) * axis.signal(x)[1]
+        integral = -chebint(chebyshev_fit(self.survival_terms), lbnd=1)
+        survival_series = apply(integral, values)
+
+        # What lies beyond either end is p/|r| there, to a few percent.
+        ends = np.array([-1.0, 1.0])
+        beyond = jnp.exp(apply(self._log_values(ends), rates)) * axis.signal(ends)[1]
+        beyond /= jnp.abs(apply(chebvander(ends, self.slope_terms - 1) @ fit, rates))
+        under, over = jnp.where(low > 0, beyond[0], 0.0), beyond[1]
+        mass = apply(chebvander(-1.0, self.survival_terms)[0] @ integral, values) + under + over
+        log_mass = log(mass)
+        unresolved = jnp.abs(survival_series[-3]) + jnp.abs(survival_series[-2])
+        error = (0.05 * (under + over) + unresolved) / mass + 1e-15
+        log_error = jnp.abs(rate_series[-1]) + 0.3 * jnp.abs(rate_series[-2])
+        sound = jnp.maximum(log_error, error) < tolerance(a, b) / 10
+
+        def at(signal: Array) -> Point:
+            s = jnp.clip(signal, low, high)
+            angle, cosh = axis.angle(s)
+            x, speed = 2 * angle / axis.span - 1, 2 / (axis.span * cosh)
+            slope = chebyshev_sum(rate_series, x) * speed
+            survival = (chebyshev_sum(survival_series, x) + over) / mass
+            return Point(
+                survival=survival,
+                density=jnp.exp(chebyshev_sum(log_series, x) - log_mass),
+                slope=slope,
+                curvature=chebyshev_sum(bend_series, x) * speed**2
+                - slope * (s - axis.centre) / cosh**2,
+                error=error,
+            )
+
+        def grid(points: int) -> tuple[Array, Array, Array]:
+            # A posterior cut off at 0 is steepest there.
+            even = np.linspace(0, 1, points)
+            x = even * (1 + 3 * even) / 2 - 1
+            return axis.signal(x)[0], apply(self._log_values(x), rates) - log_mass, sound
+
+        return Posterior((a, b, alpha), at, low, high, jnp.zeros_like(a), grid, sound)

@@ -1,0 +1,57 @@
+"""Fixed nodes and Chebyshev series. Nodes lie along the first axis and rows along the last."""
+
+from functools import cache
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from numpy.polynomial import chebyshev, legendre
+from numpy.typing import NDArray
+
+Table = NDArray[np.float64]
+
+
+def column(nodes: Table, like: Array) -> Table:
+    """The nodes on a new first axis, before those of `like`."""
+    return nodes.reshape(-1, *[1] * like.ndim)
+
+
+def apply(matrix: Table, values: Array) -> Array:
+    """A constant matrix, or vector, times the values at each row's nodes."""
+    return jnp.tensordot(matrix, values, axes=1)
+
+
+@cache
+def gauss_legendre(size: int) -> tuple[Table, Table]:
+    """Nodes and weights on 0 to 1."""
+    nodes, weights = legendre.leggauss(size)
+    return (nodes + 1) / 2, weights / 2
+
+
+def chebyshev_nodes(size: int) -> Table:
+    """The zeros of T_size, increasing."""
+    return np.asarray(chebyshev.chebpts1(size))
+
+
+@cache
+def chebyshev_fit(size: int) -> Table:
+    """The matrix from values at the nodes to the coefficients of their Chebyshev series."""
+    angles = np.pi * (np.arange(size)[::-1] + 0.5) / size
+    matrix = np.cos(np.outer(np.arange(size), angles)) * 2 / size
+    matrix[0] /= 2
+    return np.asarray(matrix)
+
+
+@jax.jit
+def chebyshev_sum(coefficients: Array, x: Array) -> Array:
+    """Σ cₖ Tₖ(x), by Clenshaw's recurrence."""
+
+    def step(later: tuple[Array, Array], c: Array) -> tuple[tuple[Array, Array], None]:
+        return ((c - later[1]) + 2 * x * later[0], later[0]), None
+
+    zero = jnp.zeros_like(x)
+    # A short series is fastest as one fused loop over rows; a long one would compile slowly.
+    unroll = True if len(coefficients) <= 65 else 16
+    (first, second), _ = lax.scan(step, (zero, zero), coefficients, reverse=True, unroll=unroll)
+    return first - x * second

@@ -1,0 +1,135 @@
+"""The posterior's two methods at their several resolutions, and what each gives for a row.
+
+Every result comes with a last array that says whether it is within the promised accuracy. A row
+that fails moves on to the next regime, so the rules for choosing one affect only the speed.
+Functions here take the shapes a and b of the two gamma laws in place of the counts.
+"""
+
+from dataclasses import dataclass, replace
+
+import jax.numpy as jnp
+from jax import Array
+
+from onoff_jax.errors import InputError
+from onoff_jax.kernels import roots
+from onoff_jax.kernels.few_counts import FewCounts
+from onoff_jax.kernels.many_counts import ManyCounts
+from onoff_jax.kernels.shape import Posterior, Values, tolerance, width
+
+
+def shape_offset(prior: str) -> float:
+    """What a prior adds to the counts to give the shapes."""
+    if prior not in ("jeffreys", "flat"):
+        raise InputError(f"the prior must be 'jeffreys' or 'flat', not {prior!r}")
+    return 0.5 if prior == "jeffreys" else 1.0
+
+
+@dataclass(frozen=True)
+class Regime:
+    """A method, and how many steps the root finders take with it."""
+
+    method: FewCounts | ManyCounts
+    mode_steps: int
+    quantile_steps: int
+    hpd_steps: int
+
+    def suits(self, a: Values, b: Values, alpha: Values) -> Values:
+        """Whether the regime is worth trying."""
+        if isinstance(self.method, FewCounts):
+            return self.method.covers(a, b, alpha)
+        return a + b > 12
+
+
+FEW = Regime(
+    FewCounts(
+        max_on=12,
+        max_background=8,
+        step=0.38,
+        nodes=32,
+        first=0.6,
+        head=8,
+        beta_nodes=28,
+        error=6e-11,
+        grid_power=3,
+    ),
+    mode_steps=3,
+    quantile_steps=3,
+    hpd_steps=3,
+)
+FEW_FINE = Regime(
+    FewCounts(
+        max_on=24,
+        max_background=40,
+        step=0.27,
+        nodes=130,
+        first=0.1,
+        head=10,
+        beta_nodes=40,
+        error=1e-14,
+        grid_power=6,
+    ),
+    mode_steps=4,
+    quantile_steps=4,
+    hpd_steps=6,
+)
+FEW_LAST = Regime(replace(FEW_FINE.method, max_on=32), 40, 20, 40)
+MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20), 3, 3, 3)
+MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=48, survival_terms=80, steps=96), 4, 4, 5)
+MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)
+
+LADDER = (FEW, MANY, FEW_FINE, MANY_FINE, MANY_LAST, FEW_LAST)
+
+
+def _within(error: Array, posterior: Posterior, level: Array | float = 0.0) -> Array:
+    a, b, alpha = posterior.row
+    # The 68% interval is at least half of `width`, which leaves a factor of two in hand.
+    return posterior.sound & (error < tolerance(a, b, level) * width(a, b, alpha) / 4)
+
+
+def summary(
+    regime: Regime, a: Array, b: Array, alpha: Array, hpd: Array, limit: Array, points: int = 0
+) -> tuple[Array, ...]:
+    """The mode, the HPD interval's ends and the upper limit; then a grid, if it has points."""
+    posterior = regime.method(a, b, alpha)
+    mode, curvature = roots.mode(posterior, regime.mode_steps)
+    low, high, error = roots.hpd(posterior, hpd, mode.value, curvature, regime.hpd_steps)
+    upper = roots.quantile(posterior, limit, regime.quantile_steps)
+    good = (
+        _within(mode.error, posterior)
+        & _within(error, posterior, hpd)
+        & _within(upper.error, posterior, limit)
+    )
+    if not points:
+        return mode.value, low, high, upper.value, good
+    signal, logpdf, resolved = posterior.grid(points)
+    return mode.value, low, high, upper.value, signal, logpdf, good & resolved
+
+
+def grid(regime: Regime, a: Array, b: Array, alpha: Array, points: int) -> tuple[Array, ...]:
+    """Signals that span the posterior, and the log density there."""
+    posterior = regime.method(a, b, alpha)
+    signal, logpdf, resolved = posterior.grid(points)
+    return signal, logpdf, posterior.sound & resolved
+
+
+def quantile(regime: Regime, a: Array, b: Array, alpha: Array, q: Array) -> tuple[Array, ...]:
+    """The signal below which the posterior has probability q, for q from 0 to 1."""
+    posterior = regime.method(a, b, alpha)
+    end = (q == 0) | (q == 1)
+    root = roots.quantile(posterior, jnp.where(end, 0.5, q), regime.quantile_steps + 1)
+    # Past the levels of the promise, the error may grow as the tail shrinks.
+    leeway = jnp.minimum(jnp.minimum(q / 0.01, (1 - q) / 1e-7), 1.0)
+    value = jnp.where(end, jnp.where(q == 0, 0.0, jnp.inf), root.value)
+    return value, end | _within(root.error * leeway, posterior, q)
+
+
+def cdf(regime: Regime, a: Array, b: Array, alpha: Array, s: Array) -> tuple[Array, ...]:
+    """The posterior probability of a signal below s."""
+    posterior = regime.method(a, b, alpha)
+    point = posterior.at(s)
+    below = jnp.clip(1 - point.survival, 0.0, 1.0)
+    # Between 0 and the method's reach, a straight line is wrong by less than its own rise.
+    hidden = (s > 0) & (s < posterior.low)
+    value = jnp.where(hidden, below * s / posterior.low, below)
+    value = jnp.where(s <= 0, 0.0, jnp.where(s > posterior.high, 1.0, value))
+    return value, posterior.sound & ~(hidden & (below > tolerance(a, b)))
