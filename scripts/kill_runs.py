@@ -22,6 +22,7 @@ import numpy as np
 
 PARTS = 16
 PART_ROWS = 500
+START_UP_SECONDS = 2
 EARLIER = b"an earlier result"
 # Batch shape changes the last bits, and this is a hundredth of the stated accuracy.
 TOLERANCE = 1e-10
@@ -63,12 +64,10 @@ def finished_parts(output: Path) -> dict[str, int]:
         return {}
 
 
-def wait_for_a_moment(
-    process: subprocess.Popen, output: Path, rng: random.Random, whole_time: float
-) -> None:
+def wait_for_a_moment(process: subprocess.Popen, output: Path, rng: random.Random) -> None:
     """Most of a small run is start-up, so most moments are counted from a random part instead."""
     if rng.random() < 0.15:
-        time.sleep(rng.uniform(0, whole_time))
+        time.sleep(rng.uniform(0, START_UP_SECONDS))
         return
     part = min(PARTS, len(finished_parts(output)) + rng.randint(1, PARTS))
     while process.poll() is None and len(finished_parts(output)) < part:
@@ -83,9 +82,7 @@ def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
     write_catalog(catalog, seed)
     command = [sys.executable, "-m", "onoff_jax", "run", str(catalog), "-o", str(output)]
     command += ["--grid", "32", "--part-rows", str(PART_ROWS)]
-    start = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    whole_time = time.perf_counter() - start
     expected = contents(output)
 
     landed: Counter[str] = Counter()
@@ -100,7 +97,7 @@ def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
             with subprocess.Popen(command + overwrite, stdout=subprocess.DEVNULL) as process:
                 number = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM])
                 if landed.total() < kills:
-                    wait_for_a_moment(process, output, rng, whole_time)
+                    wait_for_a_moment(process, output, rng)
                     process.send_signal(number)
             if process.returncode not in (0, -number, 128 + number):
                 raise AssertionError(f"the run failed with status {process.returncode}")

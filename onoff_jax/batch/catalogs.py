@@ -54,6 +54,8 @@ def run_catalog(
     """
     from onoff_jax.engine.pipeline import Analysis
 
+    if options.get("alpha") is not None:
+        options["alpha"] = str(options["alpha"])
     names = [field.name for field in fields(ReadOptions) if field.name in options]
     reading = ReadOptions(**{name: options.pop(name) for name in names})
     analysis = Analysis(**options)

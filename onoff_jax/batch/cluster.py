@@ -1,6 +1,7 @@
 """Compute a job's parts on Dask workers, which read their own rows and write their own parts."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
@@ -41,9 +42,8 @@ def compute_on_dask(
     progress: Callable[[int], object],
 ) -> None:
     """Make one task of each part. Dask itself hands a dead worker's tasks to the others."""
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker, as_completed
+    from distributed.comm.core import CommClosedError
 
     running = as_completed(loop=client.loop)
     try:
@@ -59,7 +59,7 @@ def compute_on_dask(
         raise RunError(
             "One part killed several workers in turn; give them more memory and run again."
         ) from None
-    except CancelledError:
+    except (CancelledError, CommClosedError):
         raise RunError("The Dask cluster went away; run again to continue.") from None
     finally:
         if client.status == "running":

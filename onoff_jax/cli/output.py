@@ -77,7 +77,7 @@ def run_and_report(
         transient=True,
         disable=not sys.stderr.isatty(),
     )
-    task = bar.add_task(output.name, total=job.rows and job.rows / (shard.count if shard else 1))
+    task = bar.add_task("Computing", total=job.rows and job.rows / (shard.count if shard else 1))
     start = time.perf_counter()
     with stop_cleanly(), connect(scheduler) if scheduler else nullcontext() as client, bar:
         outcome = run_job(

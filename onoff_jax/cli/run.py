@@ -1,0 +1,112 @@
+"""`onoff run`: catalogs in, a result file out."""
+
+from typing import Annotated, Any
+
+import typer
+
+from onoff_jax.cli import options
+from onoff_jax.cli.output import Output, Overwrite, PartRows, Scheduler, ShardText, run_and_report
+
+
+def _reading(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the input")
+
+
+def run(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            help="CSV, TSV, ECSV, FITS, Parquet or HDF5 tables, or PHA spectra; "
+            "- is standard input."
+        ),
+    ],
+    output: Output,
+    hpd: options.Hpd = 0.68,
+    upper_limit: options.UpperLimit = 0.99,
+    grid: Annotated[
+        int | None,
+        typer.Option(metavar="POINTS", help="Also store each row's posterior at this many points."),
+    ] = None,
+    prior: options.Prior = "jeffreys",
+    alpha_sigma: options.AlphaSigma = 0.0,
+    with_: options.With = "",
+    device: options.Device = "auto",
+    overwrite: Overwrite = False,
+    n_on: Annotated[str | None, _reading("COLUMN", "The on counts.")] = None,
+    n_off: Annotated[str | None, _reading("COLUMN", "The off counts.")] = None,
+    alpha: Annotated[
+        str | None,
+        _reading("COLUMN|VALUE|A/B", "On exposure / off exposure, as in 0.2, 1/tau or t_on/t_off."),
+    ] = None,
+    name: Annotated[
+        str | None, _reading("COLUMN", "The rows' names; by default the first text column.")
+    ] = None,
+    exposure: Annotated[
+        str | None, _reading("COLUMN", "Add the estimate and bounds divided by this, as rates.")
+    ] = None,
+    group_by: Annotated[
+        str | None, _reading("COLUMN", "Sum the rows that have the same value here.")
+    ] = None,
+    table: Annotated[
+        str | None, _reading("NAME", "The HDF5 path or FITS extension, where there are several.")
+    ] = None,
+    energy: Annotated[str | None, _reading("BAND", "A spectrum's band, as in 0.5:8keV.")] = None,
+    channels: Annotated[
+        str | None, _reading("FIRST:LAST", "A spectrum's channels, both ends included.")
+    ] = None,
+    per_group: Annotated[
+        bool,
+        typer.Option(
+            "--per-group",
+            help="One row for each group of a spectrum's channels.",
+            rich_help_panel="Reading the input",
+        ),
+    ] = False,
+    shard: ShardText = None,
+    scheduler: Scheduler = None,
+    part_rows: PartRows = None,
+) -> None:
+    """Analyse whole catalogs into an HDF5 result file.
+
+    If the run is interrupted, the same command continues it.
+    """
+    from onoff_jax.engine.startup import configure
+
+    configure()
+
+    from onoff_jax.batch import Shard, catalog_job
+    from onoff_jax.batch.runner import check_run
+    from onoff_jax.engine.pipeline import Analysis
+    from onoff_jax.io.catalog import ReadOptions, open_catalog
+
+    analysis = Analysis(
+        hpd=hpd,
+        upper_limit=upper_limit,
+        prior=prior,
+        alpha_sigma=alpha_sigma,
+        grid=grid,
+        methods=options.methods(with_),
+        device=device,
+    )
+    share = None if shard is None else Shard.parse(shard)
+    reading = ReadOptions(
+        n_on=n_on,
+        n_off=n_off,
+        alpha=alpha,
+        name=name,
+        exposure=exposure,
+        group_by=group_by,
+        table=table,
+        energy=energy,
+        channels=channels,
+        per_group=per_group,
+    )
+    check_run(output, inputs, shard=share, overwrite=overwrite)
+    catalog = open_catalog(inputs, reading)
+    typer.echo("Reading " + ", ".join(f"{key} = {text}" for key, text in catalog.chosen.items()))
+    if catalog.left_out:
+        typer.echo(f"Not kept, having no single value for each row: {', '.join(catalog.left_out)}")
+    job = catalog_job(catalog, reading, analysis, part_rows)
+    outcome = run_and_report(job, output, shard=share, scheduler=scheduler, overwrite=overwrite)
+    if outcome.tally.largest_alpha > options.LARGE_ALPHA:
+        typer.echo(options.LARGE_ALPHA_REMARK, err=True)
