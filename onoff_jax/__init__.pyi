@@ -7,6 +7,9 @@ from .engine.bayes import posterior_logpdf as posterior_logpdf
 from .engine.bayes import posterior_quantile as posterior_quantile
 from .engine.bayes import posterior_samples as posterior_samples
 from .engine.classical import li_ma as li_ma
+from .engine.classical import profile_likelihood as profile_likelihood
+from .engine.classical import rolke_interval as rolke_interval
+from .engine.classical import z_bi as z_bi
 from .engine.result import Result as Result
 from .errors import BadRowsWarning as BadRowsWarning
 from .errors import InputError as InputError
