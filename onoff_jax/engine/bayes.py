@@ -61,9 +61,9 @@ def log_bayes_factor(
     model = Model(alpha_sigma=alpha_sigma)
 
     def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
-        block.solve(ladders.BAYES_FACTOR, model.measurement(block, columns), outputs)
+        block.solve(ladders.LOG_BAYES_FACTOR, model.measurement(block, columns), outputs)
 
-    return compute(work, Rows(n_on=n_on, n_off=n_off, alpha=alpha), [0, 0], device)[0]
+    return compute(work, Rows(n_on=n_on, n_off=n_off, alpha=alpha), [0], device)[0]
 
 
 def _of_posterior(ladder: Sequence[Stage], model: Model) -> Work:

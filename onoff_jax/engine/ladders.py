@@ -1,7 +1,7 @@
 """The stages that a row climbs for each of the Bayesian results."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from numbers import Real
 
 import jax.numpy as jnp
@@ -31,7 +31,7 @@ class Model:
             )
 
     def measurement(self, block: Block, columns: list[Floats]) -> list[Floats]:
-        """n_on, with the n_off and alpha whose background has the mean and variance of the row's."""
+        """n_on, and the n_off and alpha that give the background's mean and variance."""
         n_on, n_off, alpha = columns[:3]
         if not self.alpha_sigma:
             return [n_on, n_off, alpha]
@@ -48,7 +48,12 @@ class Model:
 
 def _log_bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
     log_b01 = significance.log_bayes_factor(n_on, n_off, alpha)
-    return log_b01, significance.bayes_z(log_b01), jnp.isfinite(log_b01)
+    return log_b01, jnp.isfinite(log_b01)
+
+
+def _bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
+    log_b01, sound = _log_bayes_factor(n_on, n_off, alpha)
+    return log_b01, significance.bayes_z(log_b01), sound
 
 
 def _li_ma(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
@@ -56,16 +61,18 @@ def _li_ma(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
     return value, jnp.isfinite(value)
 
 
-BAYES_FACTOR = (Stage(_log_bayes_factor, tile=256),)
+LOG_BAYES_FACTOR = (Stage(_log_bayes_factor, tile=264),)
+BAYES_FACTOR = (Stage(_bayes_factor, tile=264),)
+"""ln B01 and the z-value."""
 LI_MA = (Stage(_li_ma, tile=1024),)
 LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NODES)
 
 
-@cache
-def posterior(task: Kernel, points: int = 0) -> tuple[Stage, ...]:
-    """The stages for one of the functions in `kernels.regimes`."""
+@lru_cache
+def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage, ...]:
+    """The stages for one of the functions in `kernels.regimes`, up to that level."""
     rare = (regimes.FEW_LAST, regimes.MANY_LAST)
     return tuple(
-        Stage(task, (regime,), points, 16 if regime in rare else 128, regime.suits)
-        for regime in regimes.LADDER
+        Stage(task, (regime,), points, 24 if regime in rare else 136, regime.suits)
+        for regime in regimes.ladder(level)
     )

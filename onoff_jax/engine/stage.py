@@ -35,7 +35,7 @@ class Stage:
     static: tuple[Any, ...] = ()
     points: int = 0
     """Passed on by keyword, if results have that many points on an axis before the rows."""
-    tile: int = 128
+    tile: int = 136
     """The rows that a CPU takes at once: as many as keep the working arrays in its cache."""
     suits: Callable[..., NDArray[np.bool_]] | None = field(default=None, compare=False)
     """Which rows are worth trying, from their NumPy columns."""

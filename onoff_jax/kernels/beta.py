@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from onoff_jax.kernels.nodes import apply, column, gauss_legendre
-from onoff_jax.kernels.special import LOG_2PI, deviance, log, log1p, stirling_remainder
+from onoff_jax.kernels.special import LOG_2PI, deviance, exp, expm1, log, log1p, stirling_remainder
 
 
 class BetaTail(NamedTuple):
@@ -66,7 +66,7 @@ def _tail_width(a: Array, b: Array, alpha: Array, deficit: Array, nodes: int) ->
     direction = jnp.where(deficit != swap, 1.0, -1.0)
 
     def fall(v: Array) -> Array:
-        return total * log1p(share * jnp.expm1(direction * v)) - shape * direction * v
+        return total * log1p(share * expm1(direction * v)) - shape * direction * v
 
     # Stop where the integrand has fallen by `depth`, by Newton's method in logarithms.
     depth = min(nodes - 1.0, 36.0)
@@ -83,5 +83,5 @@ def _tail_width(a: Array, b: Array, alpha: Array, deficit: Array, nodes: int) ->
     x, weights = gauss_legendre(nodes)
     crowding = reach / 12
     squeeze = 1 / (1 + crowding * column(1 - x, reach))
-    integrand = jnp.exp(-fall(reach * column(x, reach) * squeeze)) * squeeze**2
+    integrand = exp(-fall(reach * column(x, reach) * squeeze)) * squeeze**2
     return reach * (1 + crowding) * apply(weights, integrand)

@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from onoff_jax.kernels.beta import BetaTail, beta_tail
 from onoff_jax.kernels.nodes import apply, column
-from onoff_jax.kernels.special import LOG_2PI, log, log1p, log_near_one, stirling_remainder
+from onoff_jax.kernels.special import LOG_2PI, expm1, log, log1p, log_near_one, stirling_remainder
 
 NODES = (40, 120)
 """Enough for most rows, and enough for all."""
@@ -49,9 +49,9 @@ def integrate(s: Array, a: Array, b: Array, alpha: Array, nodes: int) -> Integra
     thinning = jnp.exp(knee)
 
     def log_integrand(t: Array) -> tuple[Array, Array, Array]:
-        stretch = thinning * jnp.expm1(-t)
+        stretch = thinning * expm1(-t)
         u = t - stretch
-        growth = jnp.expm1(u)
+        growth = expm1(u)
         ratio = s / x + share * jnp.exp(u)
         value = b * u + (a - 1) * log_near_one(ratio, share * growth) - (1 + alpha) * peak * growth
         return value, 1 + thinning + stretch, ((a - 1 - x) / x - share * growth) / ratio
@@ -119,7 +119,7 @@ def log_density(nodes: int, a: Array, b: Array, alpha: Array, s: Array) -> tuple
     # Closer to 0 than the nodes resolve, p(s) is a constant plus a multiple of s^min(N, 1).
     power = jnp.clip(total - 1, 1e-30, 1.0)
     log_ratio = jnp.where(positive < smallest, log(positive) - log(smallest), 0.0)
-    value += log1p(at * integral.slope * jnp.expm1(power * log_ratio) / power)
+    value += log1p(at * integral.slope * expm1(power * log_ratio) / power)
 
     outside = jnp.where(s == 0, log_density_at_zero(a, b, alpha, tail), -jnp.inf)
     return jnp.where(

@@ -15,6 +15,7 @@ recurrences below then raise ν to a; both are stable upward.
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,7 +26,30 @@ from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.density import log_density_at_zero
 from onoff_jax.kernels.nodes import Table, apply, chebyshev_fit, chebyshev_nodes, column
 from onoff_jax.kernels.shape import Point, Posterior, Values, reach
-from onoff_jax.kernels.special import log, log1p
+from onoff_jax.kernels.special import exp, expm1, log, log1p
+
+_UNROLLED_STEPS = 24
+
+
+class _Ladder(NamedTuple):
+    """Weights that pick a row's results from its rungs q_{−1}, q_0, q_1, …"""
+
+    lower: Array
+    """For p_{a−1}."""
+    density: Array
+    """For p_a."""
+    added: Array
+    """For p_{ν+1} + … + p_a."""
+
+    @classmethod
+    def up_to(cls, steps: Array, nu: Array, most: int) -> "_Ladder":
+        rung = np.arange(-1.0, most + 1)
+
+        def divide(norm: Array, j: Array) -> tuple[Array, Array]:
+            return norm / jnp.where(j < 0, 1.0, nu + j), norm
+
+        norm, j = lax.scan(divide, jnp.ones_like(nu), rung)[1], column(rung, nu)
+        return cls(norm * (j == steps - 1), norm * (j == steps), norm * ((j > 0) & (j <= steps)))
 
 
 @dataclass(frozen=True)
@@ -70,17 +94,20 @@ class FewCounts:
 
     def _weights(self, nu: Array, b: Array, beta: Array, scale: Array) -> Array:
         """Weights of exp(−τs) in the survival function, at τ = nodes/scale, less a constant."""
-        tau = column(self._nodes, scale) / scale
+        tau = column(self._nodes, scale) * (1 / scale)
         # Σ over the nodes below the first of τ^(1−ν) τ^k is a geometric series for each power k.
         # The head's weights reproduce those sums. All are times 1 − ν, which cancels a pole.
         rest = 1 - nu
         exponent = self.step * (column(np.arange(float(self.head)), nu) + rest)
         pole = exponent == 0
-        sums = jnp.where(pole, 1 / self.step, rest / jnp.expm1(jnp.where(pole, 1.0, exponent)))
+        sums = jnp.where(pole, 1 / self.step, rest / expm1(jnp.where(pole, 1.0, exponent)))
         # Going through Chebyshev moments keeps the rounding errors out of the low orders.
-        head = apply(chebyshev_fit(self.head).T, apply(self._chebyshev_powers, sums))
-        body = rest * jnp.exp(self.step * column(np.arange(float(self.nodes)), nu) * rest)
-        return jnp.concatenate([head, body]) * jnp.exp(-b * log1p(beta * tau)) / (1 + tau)
+        fit = np.pad(chebyshev_fit(self.head).T, ((0, self.nodes), (0, 0)))
+        head = apply(fit, apply(self._chebyshev_powers, sums))
+        body = column(np.arange(-self.head, self.nodes) >= 0, nu)
+        log_tau = column(np.log(np.maximum(self._nodes / self.first, 1.0)), nu)
+        integrand = exp(rest * log_tau - b * log1p(beta * tau)) / (1 + tau)
+        return (head + body * rest) * integrand
 
     def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
         """The posterior of each row."""
@@ -95,45 +122,43 @@ class FewCounts:
             - b * log1p(alpha)
             - tail.log_mass
         )
-        index = column(np.arange(float(self.max_on)), nu)
-        gains = jnp.where(index < steps, 1 / (nu + index), 0.0)
+        ladder = _Ladder.up_to(steps, nu, self.max_on)
         powers = np.vander(self._nodes, 4, increasing=True).T
         log_at_zero = log_density_at_zero(a, b, alpha, tail)
         at_zero = jnp.exp(log_at_zero)
         low, high = scale * self._smallest, scale * 3
 
-        def climb(s: Array, start: tuple[Array, ...]) -> tuple[Array, ...]:
-            """From p_{ν−2}, p_{ν−1}, p_ν and the survival function at ν to those at a."""
+        def climb(picks: Array, s: Array, lower: Array, density: Array) -> Array:
+            """Σ picks_j q_j from p_{ν−1} and p_ν, where q_j = ν (ν + 1) … (ν + j − 1) p_{ν+j}."""
+            gain = beta * s
 
-            def step(
-                state: tuple[Array, ...], rung: tuple[Array, Array]
-            ) -> tuple[tuple[Array, ...], None]:
-                (_, lower, density, survival), (j, gain) = state, rung
-                higher = ((beta * (nu + b - 1 + j) + s) * density - beta * s * lower) * gain
-                raised = (lower, density, higher, survival + higher)
-                return tuple(
-                    jnp.where(gain > 0, *pair) for pair in zip(raised, state, strict=True)
-                ), None
+            def step(j: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
+                q, pull, total, rise, drag = state
+                higher = rise * q - pull
+                return higher, drag * q, total + picks[j + 2] * higher, rise + beta, drag + gain
 
-            rungs = jnp.arange(float(self.max_on)), gains
-            return lax.scan(step, start, rungs, unroll=min(self.max_on, 32))[0]
+            total = picks[0] * lower + picks[1] * density
+            start = density, gain * lower, total, beta * (nu + b - 1) + s, gain * nu
+            unroll = True if self.max_on <= _UNROLLED_STEPS else 4
+            return jnp.asarray(lax.fori_loop(0, self.max_on, step, start, unroll=unroll)[2])
 
-        def from_moments(s: Array, moments: Array) -> tuple[Array, ...]:
+        def sums(s: Array) -> tuple[Array, ...]:
+            terms = weights * exp(column(-self._nodes, s) * (s / scale))
             # Lowering a by one applies 1 + d/ds, which is a factor −τ under the integral.
-            m0, m1, m2, m3 = (moment / scale**k for k, moment in enumerate(moments))
-            return climb(s, (m2 + m3, -(m1 + m2), m0 + m1, m0))
+            m0, m1, m2, m3 = (m * (1 / scale) ** k for k, m in enumerate(apply(powers, terms)))
+            lower, density, added = (climb(picks, s, -(m1 + m2), m0 + m1) for picks in ladder)
+            return m2 + m3, lower, density, m0 + added
 
-        def at(signal: Array) -> Point:
-            s = jnp.clip(signal, low, high)
-            spread = jnp.expand_dims(weights, range(1, s.ndim - nu.ndim + 1))
-            terms = spread * jnp.exp(-column(self._nodes, s) * (s / scale))
-            lowest, lower, density, survival = from_moments(s, apply(powers, terms))
+        def point(s: Array, sums: tuple[Array, ...]) -> Point:
+            lowest, lower, density, survival = sums
             factor, ratio = jnp.exp(log_constant - s), lower / density
+            # Above the first rung, p_{a−2}/p_a comes from the recurrence run backward.
+            backward = ((beta * (a + b - 2) + s) * ratio - (a - 1)) / (beta * s)
             return Point(
                 survival=factor * survival,
                 density=factor * density,
                 slope=ratio - 1,
-                curvature=lowest / density - ratio**2,
+                curvature=jnp.where(steps == 0, lowest / density, backward) - ratio**2,
                 error=self.error * factor * survival,
             )
 
@@ -143,16 +168,18 @@ class FewCounts:
             fraction = np.linspace(first, 1, points) ** self.grid_power
             s = column(fraction, scale) * scale
             decay = np.exp(-np.outer(fraction, self._nodes))
-            tau = column(self._nodes, scale) / scale
+            tau = column(self._nodes, scale) * (1 / scale)
             base = apply(decay, weights * (1 + tau))
             lower = apply(decay, -weights * (1 + tau) * tau)
-            values = log(climb(s, (lower, lower, base, base))[2]) + log_constant - s
+            values = log(climb(ladder.density, s, lower, base)) + log_constant - s
             zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
             # The first trapezoid spans the signals that this resolution cannot reach.
-            slack = low * (jnp.abs(at(low).density - jnp.minimum(at_zero, 1e6)))
+            slack = low * (jnp.abs(jnp.exp(values[0]) - jnp.minimum(at_zero, 1e6)))
             return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), slack < 2e-4
 
-        return Posterior((a, b, alpha), at, low, high, at_zero, grid, self.covers(a, b, alpha))
+        return Posterior(
+            (a, b, alpha), sums, point, low, high, at_zero, grid, self.covers(a, b, alpha)
+        )
 
     def covers(self, a: Values, b: Values, alpha: Values) -> Values:
         """Whether the counts are few enough."""

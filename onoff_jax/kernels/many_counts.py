@@ -7,9 +7,10 @@ convergence, so the nodes follow a sinh map that is centred on them.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -24,8 +25,10 @@ from onoff_jax.kernels.nodes import (
     chebyshev_sum,
     column,
 )
-from onoff_jax.kernels.shape import Point, Posterior, log_outline, reach, tolerance
-from onoff_jax.kernels.special import log, log1p
+from onoff_jax.kernels.shape import Point, Posterior, Values, log_outline, reach, tolerance
+from onoff_jax.kernels.special import exp, expm1, log, log1p
+
+_UNROLLED_STEPS = 24
 
 
 def support(depth: float, a: Array, b: Array, alpha: Array) -> tuple[Array, Array]:
@@ -37,12 +40,13 @@ def support(depth: float, a: Array, b: Array, alpha: Array) -> tuple[Array, Arra
         # Newton's method in ln x, in which the left tail of a gamma law is straight.
         value, saddle = log_outline(s, a, b, alpha)
         x = a * saddle.on_scale
-        return jnp.maximum(s + x * jnp.expm1((value - target) / (saddle.rate * x)), 0.0)
+        return jnp.maximum(s + x * expm1((value - target) / (saddle.rate * x)), 0.0)
 
     left = jnp.maximum(mean - 0.8 * jnp.sqrt(2 * depth * (a + alpha**2 * b)), 0.2 * mean)
     # Without Y the posterior would reach further, which bounds it where α is large.
     right = jnp.minimum(reach(depth, a, b, alpha), a + jnp.sqrt(2 * depth * a) + depth)
-    low, high = lax.fori_loop(0, 2, refine, jnp.stack([jnp.maximum(left, 0.0), right]))
+    start = jnp.where(column(np.array([True, False]), a), jnp.maximum(left, 0.0), right)
+    low, high = lax.fori_loop(0, 2, refine, start)
     return jnp.where(mean > 1, low, 0.0), high
 
 
@@ -60,15 +64,15 @@ class SinhMap(NamedTuple):
         cosh = jnp.sqrt(offset**2 + self.width**2)
         return cosh, jnp.where(offset > 0, cosh + offset, self.width**2 / (cosh - offset))
 
-    def angle(self, s: Array) -> tuple[Array, Array]:
-        """v − v₀ and ds/dv."""
+    def angle(self, s: Array) -> Array:
+        """v − v₀."""
         (cosh, exp), (cosh0, exp0) = self._parts(s), self._parts(self.low)
-        return log1p((s - self.low) * (exp + exp0) / ((cosh + cosh0) * exp0)), cosh
+        return log1p((s - self.low) * (exp + exp0) / ((cosh + cosh0) * exp0))
 
     def signal(self, x: Table) -> tuple[Array, Array]:
         """s and ds/dx at the nodes x."""
         rising = self._parts(self.low)[1] / 2
-        growth = jnp.expm1(self.span * column((x + 1) / 2, self.span))
+        growth = expm1(self.span * column((x + 1) / 2, self.span))
         falling = self.width**2 / (4 * rising) / (1 + growth)
         s = self.low + growth * (rising + falling)
         return s, (rising * (1 + growth) + falling) * (self.span / 2)
@@ -81,7 +85,9 @@ def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Ar
 
     It forgets its start quickly, so it begins at its own fixed point, corrected for the drift in a.
     """
-    skipped = jnp.maximum(steps - jnp.floor(a) - jnp.floor(0.6 * b) + 2, 0.0)
+    # The fraction is only asymptotic: a long one must not start far below a = 0.
+    long = steps > _UNROLLED_STEPS
+    skipped = jnp.maximum(steps + 2 - jnp.floor(a) - jnp.floor(0.6 * b), 0.0) if long else 0.0
     first = a - steps + skipped
     top, bottom, gain = first - alpha * (b - 1) - s, alpha * (first + b - 1) + s, alpha * s
     linear = bottom - gain
@@ -100,12 +106,13 @@ def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Ar
     def step(k: Array, ratio: tuple[Array, Array]) -> tuple[Array, Array]:
         above, below = ratio
         taken = k - skipped
-        return (
-            jnp.where(taken < 0, above, (top + taken * unit) * below + gain * above),
-            jnp.where(taken < 0, below, (bottom + taken * rise) * below - gain * above),
+        raised = (
+            (top + taken * unit) * below + gain * above,
+            (bottom + taken * rise) * below - gain * above,
         )
+        return jax.tree.map(partial(jnp.where, taken < 0), ratio, raised) if long else raised
 
-    above, below = lax.fori_loop(0, steps, step, (above, below), unroll=min(steps, 24))
+    above, below = lax.fori_loop(0, steps, step, (above, below), unroll=4 if long else True)
     return above / below
 
 
@@ -131,12 +138,18 @@ class ManyCounts:
         """From d ln p/dx at the nodes to ln p at x."""
         return np.asarray(chebvander(x, self.slope_terms) @ self._log_series)
 
+    def covers(self, a: Values, b: Values, alpha: Values) -> Values:
+        """Whether there are enough counts to smooth out the singularity at s = 0."""
+        return a + b > 12
+
     def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
         """The posterior of each row."""
         low, high = support(self.depth, a, b, alpha)
         beta = alpha / (1 + alpha)
-        axis = SinhMap(low, beta * (a - b), 2 * beta * jnp.sqrt(a * b), jnp.ones_like(a))
-        axis = axis._replace(span=axis.angle(high)[0])
+        axis = SinhMap(
+            low, beta * (a - b - jnp.sqrt(a)), 2 * beta * jnp.sqrt(a * b), jnp.ones_like(a)
+        )
+        axis = axis._replace(span=axis.angle(high))
 
         s, jacobian = axis.signal(chebyshev_nodes(self.slope_terms))
         if self.steps:
@@ -147,14 +160,18 @@ class ManyCounts:
         log_series, rate_series = apply(self._log_series, rates), apply(fit, rates)
         bend_series = apply(chebder(fit), rates)
 
-        x = chebyshev_nodes(self.survival_terms)
-        values = jnp.exp(apply(self._log_values(x), rates)) * axis.signal(x)[1]
+        def density(x: Table) -> Array:
+            """The density in x, up to a constant."""
+            interpolate = chebvander(x, self.slope_terms - 1) @ fit
+            return exp(apply(self._log_values(x), rates)) * apply(interpolate, jacobian)
+
+        values = density(chebyshev_nodes(self.survival_terms))
         integral = -chebint(chebyshev_fit(self.survival_terms), lbnd=1)
         survival_series = apply(integral, values)
 
         # What lies beyond either end is p/|r| there, to a few percent.
         ends = np.array([-1.0, 1.0])
-        beyond = jnp.exp(apply(self._log_values(ends), rates)) * axis.signal(ends)[1]
+        beyond = density(ends)
         beyond /= jnp.abs(apply(chebvander(ends, self.slope_terms - 1) @ fit, rates))
         under, over = jnp.where(low > 0, beyond[0], 0.0), beyond[1]
         mass = apply(chebvander(-1.0, self.survival_terms)[0] @ integral, values) + under + over
@@ -164,18 +181,20 @@ class ManyCounts:
         log_error = jnp.abs(rate_series[-1]) + 0.3 * jnp.abs(rate_series[-2])
         sound = jnp.maximum(log_error, error) < tolerance(a, b) / 10
 
-        def at(signal: Array) -> Point:
-            s = jnp.clip(signal, low, high)
-            angle, cosh = axis.angle(s)
-            x, speed = 2 * angle / axis.span - 1, 2 / (axis.span * cosh)
-            slope = chebyshev_sum(rate_series, x) * speed
-            survival = (chebyshev_sum(survival_series, x) + over) / mass
+        def sums(s: Array) -> tuple[Array, ...]:
+            x = axis.angle(s) / (axis.span / 2) - 1
+            series = survival_series, log_series, rate_series, bend_series
+            return tuple(chebyshev_sum(coefficients, x) for coefficients in series)
+
+        def point(s: Array, sums: tuple[Array, ...]) -> Point:
+            survival, log_density, rate, bend = sums
+            speed = lax.rsqrt((s - axis.centre) ** 2 + axis.width**2) * (2 / axis.span)
+            slope = rate * speed
             return Point(
-                survival=survival,
-                density=jnp.exp(chebyshev_sum(log_series, x) - log_mass),
+                survival=(survival + over) * (1 / mass),
+                density=jnp.exp(log_density - log_mass),
                 slope=slope,
-                curvature=chebyshev_sum(bend_series, x) * speed**2
-                - slope * (s - axis.centre) / cosh**2,
+                curvature=(bend - slope * (s - axis.centre) * (axis.span / 2) ** 2) * speed**2,
                 error=error,
             )
 
@@ -185,4 +204,4 @@ class ManyCounts:
             x = even * (1 + 3 * even) / 2 - 1
             return axis.signal(x)[0], apply(self._log_values(x), rates) - log_mass, sound
 
-        return Posterior((a, b, alpha), at, low, high, jnp.zeros_like(a), grid, sound)
+        return Posterior((a, b, alpha), sums, point, low, high, jnp.zeros_like(a), grid, sound)

@@ -11,6 +11,9 @@ from numpy.typing import NDArray
 
 Table = NDArray[np.float64]
 
+# A short series is fastest as one loop over rows; a long one would compile slowly that way.
+_UNROLLED_TERMS = 65
+
 
 def column(nodes: Table, like: Array) -> Table:
     """The nodes on a new first axis, before those of `like`."""
@@ -48,10 +51,20 @@ def chebyshev_sum(coefficients: Array, x: Array) -> Array:
     """Σ cₖ Tₖ(x), by Clenshaw's recurrence."""
 
     def step(later: tuple[Array, Array], c: Array) -> tuple[tuple[Array, Array], None]:
-        return ((c - later[1]) + 2 * x * later[0], later[0]), None
+        return ((c - later[1]) + twice * later[0], later[0]), None
 
-    zero = jnp.zeros_like(x)
-    # A short series is fastest as one fused loop over rows; a long one would compile slowly.
-    unroll = True if len(coefficients) <= 65 else 16
-    (first, second), _ = lax.scan(step, (zero, zero), coefficients, reverse=True, unroll=unroll)
-    return first - x * second
+    # T_{k+4} = 2 T₄ T_k − T_{k−4} splits the sum into four that the CPU can overlap.
+    low = [jnp.ones_like(x), x]
+    for _ in range(3):
+        low.append(2 * x * low[-1] - low[-2])
+    twice, zero = 2 * low[4], jnp.zeros_like(x)
+    total = zero
+    for k in range(4):
+        if len(coefficients) <= _UNROLLED_TERMS:
+            later = (zero, zero)
+            for index in reversed(range(k, len(coefficients), 4)):
+                later, _ = step(later, coefficients[index])
+        else:
+            later, _ = lax.scan(step, (zero, zero), coefficients[k::4], reverse=True)
+        total += later[0] * low[k] - later[1] * low[4 - k]
+    return total

@@ -30,14 +30,14 @@ class Regime:
 
     method: FewCounts | ManyCounts
     mode_steps: int
+    """0 for a regime that takes only posteriors which fall from s = 0."""
     quantile_steps: int
     hpd_steps: int
 
     def suits(self, a: Values, b: Values, alpha: Values) -> Values:
         """Whether the regime is worth trying."""
-        if isinstance(self.method, FewCounts):
-            return self.method.covers(a, b, alpha)
-        return a + b > 12
+        suited = self.method.covers(a, b, alpha)
+        return suited if self.mode_steps else suited & ~roots.has_peak(a, b, alpha)
 
 
 FEW = Regime(
@@ -72,12 +72,20 @@ FEW_FINE = Regime(
     quantile_steps=4,
     hpd_steps=6,
 )
-FEW_LAST = Regime(replace(FEW_FINE.method, max_on=32), 40, 20, 40)
+FEW_FALLING = replace(FEW, mode_steps=0)
+FEW_LAST = Regime(replace(FEW_FINE.method, max_on=96), 24, 12, 24)
+
+MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 3, 3)
 MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20), 3, 3, 3)
-MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=48, survival_terms=80, steps=96), 4, 4, 5)
+MANY_DEEP = Regime(ManyCounts(depth=31, slope_terms=26, survival_terms=64, steps=20), 3, 3, 4)
+MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=56, survival_terms=80, steps=96), 4, 4, 5)
 MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)
 
-LADDER = (FEW, MANY, FEW_FINE, MANY_FINE, MANY_LAST, FEW_LAST)
+
+def ladder(level: float = 0.0) -> tuple[Regime, ...]:
+    """The regimes in the order to try them, given the highest level that is asked for."""
+    usual = (MANY_FALLING, FEW, MANY) if level <= 0.995 else (FEW, MANY_DEEP)
+    return FEW_FALLING, *usual, FEW_FINE, MANY_FINE, FEW_LAST, MANY_LAST
 
 
 def _within(error: Array, posterior: Posterior, level: Array | float = 0.0) -> Array:
@@ -91,8 +99,12 @@ def summary(
 ) -> tuple[Array, ...]:
     """The mode, the HPD interval's ends and the upper limit; then a grid, if it has points."""
     posterior = regime.method(a, b, alpha)
-    mode, curvature = roots.mode(posterior, regime.mode_steps)
-    low, high, error = roots.hpd(posterior, hpd, mode.value, curvature, regime.hpd_steps)
+    if regime.mode_steps:
+        mode, curvature = roots.mode(posterior, regime.mode_steps)
+        low, high, error = roots.hpd(posterior, hpd, mode.value, curvature, regime.hpd_steps)
+    else:
+        low = jnp.zeros_like(a)
+        mode, (high, error) = roots.Root(low, low), roots.quantile(posterior, hpd, regime.hpd_steps)
     upper = roots.quantile(posterior, limit, regime.quantile_steps)
     good = (
         _within(mode.error, posterior)
@@ -126,7 +138,8 @@ def quantile(regime: Regime, a: Array, b: Array, alpha: Array, q: Array) -> tupl
 def cdf(regime: Regime, a: Array, b: Array, alpha: Array, s: Array) -> tuple[Array, ...]:
     """The posterior probability of a signal below s."""
     posterior = regime.method(a, b, alpha)
-    point = posterior.at(s)
+    within = jnp.clip(s, posterior.low, posterior.high)
+    point = posterior.point(within, posterior.sums(within))
     below = jnp.clip(1 - point.survival, 0.0, 1.0)
     # Between 0 and the method's reach, a straight line is wrong by less than its own rise.
     hidden = (s > 0) & (s < posterior.low)

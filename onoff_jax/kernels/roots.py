@@ -8,13 +8,17 @@ that uses it, with different rounding, and near a root a comparison could go one
 and the other way for its error.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
-from onoff_jax.kernels.shape import Point, Posterior, reach, width
-from onoff_jax.kernels.special import log
+from onoff_jax.kernels.shape import Point, Posterior, Values, reach, width
+from onoff_jax.kernels.special import expm1, log
 
 
 class Root(NamedTuple):
@@ -24,51 +28,79 @@ class Root(NamedTuple):
     error: Array
 
 
+Signals = tuple[Array, ...]
+Update = Callable[[Signals, list[Point]], tuple[Signals, Any]]
+
+
+def _iterate(
+    posterior: Posterior, update: Update, start: Signals, steps: int
+) -> tuple[Signals, Any]:
+    """Repeat `update`, from signals and the posterior there to new signals and a by-product.
+
+    The sums are the loop's state. That is the one way to make XLA work them out just once, where
+    it would otherwise repeat them for each of their uses.
+    """
+
+    def finish(signals: Signals, sums: list[Any]) -> tuple[Signals, Any]:
+        return update(signals, list(map(posterior.point, signals, sums)))
+
+    def advance(state: Any, first: Array) -> tuple[Any, None]:
+        signals = tuple(map(partial(jnp.where, first), state[0], finish(*state)[0]))
+        return (signals, list(map(posterior.sums, signals))), None
+
+    blank = jax.tree.map(jnp.ones_like, [jax.eval_shape(posterior.sums, s) for s in start])
+    return finish(*lax.scan(advance, (start, blank), np.arange(steps) == 0)[0])
+
+
 def quantile(posterior: Posterior, level: Array, steps: int) -> Root:
     """The signal below which the posterior has probability `level`."""
     low, high, scale = posterior.low, posterior.high, width(*posterior.row)
 
-    def refine(_: int, root: Root) -> Root:
-        s = root.value
-        point = posterior.at(s)
+    def refine(signals: Signals, points: list[Point]) -> tuple[Signals, Any]:
+        (s,), (point,) = signals, points
         # Below the median, ln(distribution function) is nearly a parabola in ln s.
         below = jnp.maximum(1 - point.survival, 1e-300)
         power = s * point.density / below
         growth = _parabola_step(log(below / level), power, power * (1 + s * point.slope - power))
-        step = jnp.where(level >= 0.5, _step_in_tail(point, 1 - level), s * jnp.expm1(growth))
+        step = jnp.where(level >= 0.5, _step_in_tail(point, 1 - level), s * expm1(growth))
         taken = jnp.clip(step, jnp.maximum(-0.97 * s, 0.97 * (low - s)), 0.9 * (high - s))
         error = _remaining(step, jnp.minimum(s, scale), 3) + jnp.abs(step - taken)
-        return Root(s + taken, error + point.error / point.density)
+        return (s + taken,), (error + point.error / point.density)
 
-    start = _tail_guess(posterior, 1 - level)
-    root: Root = lax.fori_loop(0, steps, refine, Root(start, start))
-    return root
+    (s,), error = _iterate(posterior, refine, (_tail_guess(posterior, 1 - level),), steps)
+    return Root(s, error)
+
+
+def has_peak(a: Values, b: Values, alpha: Values) -> Values:
+    """Whether the mode is above 0."""
+    return (a > 1) & (a - 1 > alpha * (b - 1))
 
 
 def mode(posterior: Posterior, steps: int) -> tuple[Root, Array]:
-    """The peak, which is above 0 just where a > 1 and a − 1 > α(b − 1), and d² ln p/ds² there."""
+    """The mode, and d² ln p/ds² there."""
     a, b, alpha = posterior.row
     excess = a - 1 - alpha * (b - 1)
     low, high = posterior.low, jnp.maximum(a - 1, posterior.low)
 
-    def refine(_: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        s = state[0]
-        point = posterior.at(s)
+    def refine(signals: Signals, points: list[Point]) -> tuple[Signals, Any]:
+        (s,), (point,) = signals, points
         # Newton's method on 1/(1 + slope), which is linear in s for a gamma law.
         step = point.slope * (1 + point.slope) / jnp.abs(point.curvature)
-        return jnp.clip(s + step, jnp.maximum(0.03 * s, low), high), step, point.curvature
+        return (jnp.clip(s + step, jnp.maximum(0.03 * s, low), high),), (step, point.curvature)
 
     # The density's differential equation gives mode = excess + α · mode · curvature.
     variance = jnp.clip(excess, 0.0, a - 1) + (1 + alpha) * jnp.minimum(alpha * b, a)
     ceiling = jnp.maximum(a - 1 - 0.3 * jnp.sqrt(a) * alpha / (2 + alpha), 0.3 * high)
-    start = jnp.clip(excess / (1 + alpha / jnp.maximum(variance, 0.5)), low, ceiling)
-    s, step, curvature = lax.fori_loop(0, steps, refine, (start, start, start))
+    start = jnp.maximum(
+        jnp.minimum(excess / (1 + alpha / jnp.maximum(variance, 0.5)), ceiling), low
+    )
+    (s,), (step, curvature) = _iterate(posterior, refine, (start,), steps)
 
     error = jnp.minimum(_remaining(step, _smooth_within(s, posterior), 2), high)
     # Where the density already falls at s, the peak is no further away than 0 is.
     error = jnp.where(step < 0, jnp.minimum(error, s - step), error)
     error = jnp.where((s <= low) & (low > 0), low, error)
-    positive = (a > 1) & (excess > 0)
+    positive = has_peak(a, b, alpha)
     return Root(jnp.where(positive, s, 0.0), jnp.where(positive, error, 0.0)), curvature
 
 
@@ -84,9 +116,8 @@ def hpd(
     # ln p rises about linearly in ln(s + offset), so the lower end moves in that variable.
     offset = alpha * jnp.maximum(b - 0.5, 0.05) / (1 + alpha)
 
-    def refine(_: int, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        low, high, _error = state
-        left, right = posterior.at(low), posterior.at(high)
+    def refine(signals: Signals, points: list[Point]) -> tuple[Signals, Any]:
+        (low, high), (left, right) = signals, points
         low_step, high_step = _interval_step(left, right, outside, low + offset, scale)
         from_zero = (peak == 0) | (low + low_step <= floor)
         low_step = jnp.where(from_zero, floor - low, low_step)
@@ -108,10 +139,10 @@ def hpd(
             + jnp.abs(high_step - high_taken)
             + right.error / right.density
         )
-        return jnp.where(from_zero, floor, low + low_taken), high + high_taken, error
+        return (jnp.where(from_zero, floor, low + low_taken), high + high_taken), error
 
-    low, high = _interval_guess(posterior, level, peak, curvature, offset)
-    low, high, error = lax.fori_loop(0, steps, refine, (low, high, high))
+    start = _interval_guess(posterior, level, peak, curvature, offset)
+    (low, high), error = _iterate(posterior, refine, start, steps)
     return jnp.where(low <= floor, 0.0, low), high, error
 
 
@@ -139,7 +170,7 @@ def _interval_step(
     # Far from the root the second-order term is no guide.
     size = (u * lever) ** 2 + d**2 + (1e-20 * scale) ** 2
     trust = 1 / (1 + du**2 / (u**2 + size / scale**2) + dd**2 / size)
-    return lever * jnp.expm1(u + trust * du), d + trust * dd
+    return lever * expm1(u + trust * du), d + trust * dd
 
 
 def _interval_guess(

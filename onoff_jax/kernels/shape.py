@@ -31,8 +31,10 @@ class Posterior(NamedTuple):
 
     row: tuple[Array, Array, Array]
     """a, b and α."""
-    at: Callable[[Array], Point]
-    """Holds from `low` to `high`, and clips other signals to that range."""
+    sums: Callable[[Array], tuple[Array, ...]]
+    """The costly part of evaluating it at a signal from `low` to `high`."""
+    point: Callable[[Array, tuple[Array, ...]], Point]
+    """The rest, from that signal and its sums."""
     low: Array
     high: Array
     at_zero: Array

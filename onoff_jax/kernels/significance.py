@@ -22,7 +22,11 @@ def log_bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> Array:
         0.5 - half * log1p(0.5 / half) + (stirling_remainder(half) - stirling_remainder(half + 0.5))
     )
     constant = jnp.arctan(1 / jnp.sqrt(alpha)) * (1 + alpha) * 2 / jnp.sqrt(math.pi * alpha * half)
-    log_b01 = log(constant) + log_gamma_ratio + beta_tail(n_on + 0.5, n_off + 0.5, alpha).log_hazard
+    log_b01 = (
+        log(constant)
+        + log_gamma_ratio
+        + beta_tail(n_on + 0.5, n_off + 0.5, alpha, nodes=24).log_hazard
+    )
     # The constant is chosen so that no counts give B01 = 1; rounding should not tip that.
     return log_b01 - lax.stop_gradient(jnp.where(half == 0.5, log_b01, 0.0))
 
