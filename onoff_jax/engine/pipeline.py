@@ -6,9 +6,9 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.engine import ladders
+from onoff_jax.engine.methods import Method, choose
 from onoff_jax.engine.rows import Floats, Rows, check_count, check_level
 from onoff_jax.engine.runner import Block, evaluate
-from onoff_jax.errors import InputError
 from onoff_jax.kernels import regimes
 
 GRID_POINTS = (16, 2**14)
@@ -36,8 +36,10 @@ class Analysis:
         ladders.Model(self.prior, self.alpha_sigma)
         if self.grid is not None:
             check_count("the grid's points", self.grid, *GRID_POINTS)
-        if self.methods:
-            raise InputError(f"there is no method {self.methods[0]!r}")
+        self._others()
+
+    def _others(self) -> list[Method]:
+        return choose(self.methods, self.upper_limit)
 
     def __call__(
         self, n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike
@@ -47,9 +49,11 @@ class Analysis:
 
     def run(self, rows: Rows) -> dict[str, NDArray[Any]]:
         """The same, for arguments that are already broadcast."""
-        points = dict.fromkeys(_COLUMNS, 0) | dict.fromkeys(
-            _GRID if self.grid else (), self.grid or 0
-        )
+        others = self._others()
+        names = [*_COLUMNS, *(name for method in others for name in method.meanings)]
+        points = dict.fromkeys(names, 0)
+        if self.grid:
+            points |= dict.fromkeys(_GRID, self.grid)
         model = ladders.Model(self.prior, self.alpha_sigma)
 
         def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
@@ -60,12 +64,14 @@ class Analysis:
             measurement = model.measurement(block, columns)
             block.solve(ladders.BAYES_FACTOR, measurement, [out["log_b01"], out["bayes_z"]])
             block.solve(
-                ladders.posterior(regimes.summary, self.grid or 0),
+                ladders.posterior(regimes.summary, self.grid or 0, max(self.hpd, self.upper_limit)),
                 model.shapes(block, columns),
                 [out[name] for name in _POSTERIOR + _GRID if name in out],
                 self.hpd,
                 self.upper_limit,
             )
+            for method in others:
+                method.fill(block, measurement, out)
 
         outputs, status = evaluate(work, rows, list(points.values()), self.device)
         results: dict[str, NDArray[Any]] = dict(zip(points, outputs, strict=True))
@@ -82,6 +88,7 @@ class Analysis:
         """Each column in words."""
         interval = f"{100 * self.hpd:.10g}% highest-posterior-density interval"
         prior = f"{self.prior.replace('jeffreys', 'Jeffreys')} prior"
+        plain, widened = ("; without alpha_sigma", "; with alpha_sigma") if self.alpha_sigma else ("", "")
         return {
             "log_b01": "ln of the odds of background alone over a signal (Jeffreys prior)",
             "bayes_z": "sqrt(2) erfinv(1 - B01), and 0 where B01 > 1 (Jeffreys prior)",
@@ -90,10 +97,12 @@ class Analysis:
             "hpd_high": f"upper end of the {interval} ({prior})",
             "upper_limit": f"{100 * self.upper_limit:.10g}% quantile of the signal ({prior})",
             "excess": "n_on - alpha n_off",
-            "li_ma": "significance of Li & Ma (1983), eq. 17, with the sign of the excess",
+            "li_ma": f"significance of Li & Ma (1983), eq. 17, with the sign of the excess{plain}",
+            **{name: text + widened for method in self._others() for name, text in method.meanings.items()},
             "status": "0 for a good row; otherwise why its values are NaN",
         }
 
     def signal_columns(self) -> tuple[str, ...]:
         """The columns that are measured in signal counts."""
-        return (*_POSTERIOR, "excess")
+        others = (name for method in self._others() if method.in_counts for name in method.meanings)
+        return (*_POSTERIOR, "excess", *others)

@@ -67,8 +67,9 @@ def rise(steps: int, *searches: tuple[Fit, Array]) -> tuple[Array, Array]:
     Its step is δ ← (depth + K)/λ, with K the Legendre transform of h about the fit; no term of
     that cancels, even 1e14 counts into a deficit.
     """
+    shape = searches[0][0].alpha.shape
     fit, depth = jax.tree.map(
-        lambda *parts: jnp.stack([jnp.broadcast_to(x, searches[0][0].alpha.shape) for x in parts]),
+        lambda *parts: jnp.stack([jnp.broadcast_to(x, shape) for x in parts]),
         *searches,
     )
     n_on, n_off, alpha, mu_on, mu_off, slope = fit

@@ -11,8 +11,6 @@ from onoff_jax.kernels.profile import SETTLED
 from onoff_jax.kernels.significance import log_bayes_factor
 from onoff_jax.kernels.special import log_near_one
 
-_BAYES_STEPS = 16
-
 
 def li_ma_count(
     steps: int, least: Array, n_off: Array, alpha: Array, z: Array
@@ -58,5 +56,5 @@ def bayes_excess(steps: int, _: Array, n_off: Array, alpha: Array, z: Array) -> 
         return jnp.maximum(n_on + move, n_on / 16), here - target
 
     start, _ = li_ma_count(steps, alpha * n_off, n_off, alpha, z)
-    n_on, miss = lax.fori_loop(0, _BAYES_STEPS, step, (start, start))
+    n_on, miss = lax.fori_loop(0, steps, step, (start, start))
     return n_on - alpha * n_off, jnp.abs(miss) <= SETTLED * -target

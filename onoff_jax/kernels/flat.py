@@ -1,0 +1,49 @@
+"""The Bayes factor for flat priors, with the signal in a stated range (Loredo 1992).
+
+With the background integrated out, the likelihood of s is proportional to the flat-prior posterior
+p(s), so B01 = (s_max − s_min) p(0) / ∫ p(s) ds over the range. A difference of distribution
+functions would lose that integral whenever the range lies in a tail, so it is taken directly.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import logsumexp
+
+from onoff_jax.kernels import density, profile
+from onoff_jax.kernels.nodes import gauss_legendre
+from onoff_jax.kernels.special import log, log1p
+
+_PANEL_NODES = 40
+_DEPTH = 30.0
+
+
+def log_bayes_factor(
+    nodes: int, n_on: Array, n_off: Array, alpha: Array, s_min: Array, s_max: Array
+) -> tuple[Array, Array]:
+    """ln B01, given the number of nodes for each value of the density."""
+    # The profile likelihood of one more count is wider than p, and so bounds what matters of it.
+    a, b = n_on + 1, n_off + 1
+    peak = jnp.clip(a - alpha * b, s_min, s_max)
+    fit, depth = profile.fit_at(a, b, alpha, peak), jnp.asarray(_DEPTH)
+    (down, up), _ = profile.rise(profile.STEPS[-1], (fit.mirrored(), depth), (fit, depth))
+    low = jnp.where(peak > s_min, jnp.maximum(peak - alpha * down, s_min), s_min)
+    high = jnp.where(peak < s_max, jnp.minimum(peak + up, s_max), s_max)
+
+    # With few off counts and a large α, p has a sharp edge at s = n_on. Nodes crowd towards it.
+    edge = jnp.clip(a, low, high)
+    near, length = jnp.stack([peak, edge, edge]), jnp.stack([low - peak, peak - edge, high - edge])
+    scale = jnp.sqrt(a) + jnp.abs(a - near)
+    span = log1p(jnp.abs(length) / scale)
+    x, weights = (np.reshape(table, (-1, 1, 1)) for table in gauss_legendre(_PANEL_NODES))
+    # Counts that are not whole make p a power of s at 0, which this map of the nodes smooths.
+    x, weights = x * (2 - x), weights * 2 * (1 - x)
+    signal = near + jnp.sign(length) * scale * jnp.expm1(span * x)
+    widths = weights * scale * span * jnp.exp(span * x) / (s_max - s_min)
+
+    signal = jnp.concatenate([jnp.zeros_like(a)[None], signal.reshape(-1, len(a))])
+    log_p, sound = density.log_density(nodes, a, b, alpha, jnp.maximum(signal, 0.0))
+    widths = widths.reshape(-1, len(a))
+    terms = jnp.where(widths > 0, log(widths) + (log_p[1:] - log_p[0]), -jnp.inf)
+    log_b01 = -logsumexp(terms, axis=0)
+    return log_b01, jnp.all(sound[1:] | (widths == 0), axis=0) & jnp.isfinite(log_b01)
