@@ -55,24 +55,39 @@ def check_equal(path: Path, expected: dict[str, np.ndarray]) -> None:
             np.testing.assert_array_equal(found[name], values, err_msg=name)
 
 
-def finished_parts(output: Path) -> dict[str, int]:
-    """When each finished part was written."""
+def in_parts(output: Path, pattern: str) -> dict[Path, int]:
+    """When each such file among the run's parts was written."""
     try:
-        parts = output.parent.glob(f"{output.name}.parts/*/[0-9]*.h5")
-        return {part.name: part.stat().st_mtime_ns for part in parts}
+        paths = output.parent.glob(f"{output.name}.parts/*/{pattern}")
+        return {path: path.stat().st_mtime_ns for path in paths}
     except FileNotFoundError:  # The run is clearing them away.
         return {}
 
 
-def wait_for_a_moment(process: subprocess.Popen, output: Path, rng: random.Random) -> None:
-    """Most of a small run is start-up, so most moments are counted from a random part instead."""
+def finished_parts(output: Path) -> dict[Path, int]:
+    return in_parts(output, "[0-9]*.h5")
+
+
+def wait_for_a_moment(process: subprocess.Popen, output: Path, rng: random.Random) -> bool:
+    """Wait for a random moment, and tell whether the run was seen to begin joining its parts.
+
+    Most of a small run is start-up, so most moments are counted from a random later step: the end
+    of a part, or the start of the join.
+    """
+
+    def joins() -> set[Path]:
+        return set(in_parts(output, f".{output.name}.*"))
+
     if rng.random() < 0.15:
         time.sleep(rng.uniform(0, START_UP_SECONDS))
-        return
-    part = min(PARTS, len(finished_parts(output)) + rng.randint(1, PARTS))
-    while process.poll() is None and len(finished_parts(output)) < part:
+        return False
+    part, earlier_joins = len(finished_parts(output)) + rng.randint(1, PARTS), joins()
+    joining = False
+    while process.poll() is None and not joining and len(finished_parts(output)) < part:
         time.sleep(0.002)
-    time.sleep(rng.expovariate(1 / 0.04))
+        joining = bool(joins() - earlier_joins)
+    time.sleep(rng.expovariate(1 / 0.03))
+    return joining
 
 
 def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
@@ -97,7 +112,7 @@ def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
             with subprocess.Popen(command + overwrite, stdout=subprocess.DEVNULL) as process:
                 number = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM])
                 if landed.total() < kills:
-                    wait_for_a_moment(process, output, rng)
+                    joining = wait_for_a_moment(process, output, rng)
                     process.send_signal(number)
             if process.returncode not in (0, -number, 128 + number):
                 raise AssertionError(f"the run failed with status {process.returncode}")
@@ -109,8 +124,8 @@ def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
             elif process.returncode == 0 or not before.items() <= after.items():
                 raise AssertionError("finished work was lost, or was done again")
             if process.returncode:
-                stage = {0: "before the first part", PARTS: "while joining the parts"}
-                landed["once whole" if published else stage.get(len(after), "between parts")] += 1
+                stage = "among the parts" if after != before else "before a new part"
+                landed["once whole" if published else "while joining" if joining else stage] += 1
         np.testing.assert_equal(sorted(folder.iterdir()), [catalog, output], "files were left")
     return landed
 

@@ -87,7 +87,7 @@ def catalog_job(
         part_rows = math.ceil(catalog.rows / math.ceil(catalog.rows / part_rows))
 
     meanings = _MEANINGS | analysis.meanings()
-    if "name" not in catalog.chosen:
+    if not catalog.schema.named:
         del meanings["name"]
     signals = tuple(analysis.signal_columns())
     units = {}

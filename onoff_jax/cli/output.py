@@ -1,7 +1,9 @@
 """Arguments and printing for the commands that write a file, and for those that run a job."""
 
+import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
     from onoff_jax.batch import Job, Outcome, Shard
 
 _CLUSTER = "Large runs"
+_GRACE_SECONDS = 3
 
 ResultFile = Annotated[Path, typer.Argument(help="A result file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The result file to write (HDF5).")]
@@ -47,7 +50,16 @@ def plural(count: int, noun: str) -> str:
 @contextmanager
 def stop_cleanly() -> Iterator[None]:
     """Let SIGTERM unwind the program as Ctrl-C does, so that temporary files are removed."""
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+    def stop(number: int, _: object) -> None:
+        # Python drops an exception raised inside a finalizer, and a thread may be stuck in a read.
+        signal.signal(number, signal.SIG_DFL)
+        deadline = threading.Timer(_GRACE_SECONDS, os.kill, (os.getpid(), number))
+        deadline.daemon = True
+        deadline.start()
+        sys.exit(128 + number)
+
+    previous = signal.signal(signal.SIGTERM, stop)
     try:
         yield
     finally:

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import runpy
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -173,6 +174,24 @@ def test_the_slurm_script_runs_its_array_and_merges(onoff, folder):
     assert [path.name for path in folder.glob("my*")] == ["my results.h5"]
     onoff("run", "in.csv", "-o", "single.h5", "--alpha", 0.25)
     assert_same_table("my results.h5", "single.h5")
+
+
+def test_sigterm_ends_a_command_even_if_its_exception_is_dropped():
+    code = """
+import signal, time
+from onoff_jax.cli import output
+
+class Finalizer:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+output._GRACE_SECONDS = 0.1
+with output.stop_cleanly():
+    Finalizer()
+    time.sleep(20)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True)
+    assert done.returncode == -signal.SIGTERM
 
 
 def test_a_few_kills_at_random_moments_lose_nothing(folder):
