@@ -1,0 +1,1 @@
+"""Benchmarks by area, run by `scripts/benchmark.py`. Each has `measure(quick)`."""

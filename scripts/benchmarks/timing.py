@@ -1,0 +1,42 @@
+"""What the benchmarks share: a clock, and a line of the table."""
+
+import time
+from typing import NamedTuple
+
+
+class Time(NamedTuple):
+    """Seconds on the wall, and on all cores together."""
+
+    wall: float
+    cpu: float
+
+    def per(self, count):
+        return Time(self.wall / count, self.cpu / count)
+
+
+class Line(NamedTuple):
+    """Our time for one `unit` of some work, beside a baseline's."""
+
+    work: str
+    ours: Time
+    baseline: str
+    theirs: Time
+    target: float | None = None
+    """The least that the baseline's wall time over ours should be."""
+    unit: str = "row"
+
+    @property
+    def speed(self):
+        return self.theirs.wall / self.ours.wall
+
+
+def once(function):
+    wall, cpu = time.perf_counter(), time.process_time()
+    function()
+    return Time(time.perf_counter() - wall, time.process_time() - cpu)
+
+
+def warm(function, repeats=3):
+    """The median of some calls, after one that compiles."""
+    function()
+    return sorted(once(function) for _ in range(repeats))[repeats // 2]
