@@ -1,4 +1,7 @@
-"""What the benchmarks share: a clock, and a line of the table."""
+"""What the benchmarks share: a clock, and a line of the table.
+
+`scripts/` is on the path: import `benchmarks.timing` and `catalogs`.
+"""
 
 import time
 from typing import NamedTuple
