@@ -14,6 +14,7 @@ from .engine.classical import profile_likelihood as profile_likelihood
 from .engine.classical import rolke_interval as rolke_interval
 from .engine.classical import z_bi as z_bi
 from .engine.flat import flat_log_bayes_factor as flat_log_bayes_factor
+from .engine.executables import keep_compiled as keep_compiled
 from .engine.result import Result as Result
 from .engine.sensitivity import sensitivity as sensitivity
 from .errors import BadRowsWarning as BadRowsWarning
@@ -21,5 +22,14 @@ from .errors import InputError as InputError
 from .io.catalog import read_catalog as read_catalog
 from .io.results import read_results as read_results
 from .status import Status as Status
+from .studies.hypotheses import association_table as association_table
+from .studies.hypotheses import compare_hypotheses as compare_hypotheses
+from .studies.hypotheses import counting_cut as counting_cut
+from .studies.hypotheses import counting_roc as counting_roc
+from .studies.hypotheses import goodness_of_fit as goodness_of_fit
+from .studies.hypotheses import hypothesis_probabilities as hypothesis_probabilities
+from .studies.hypotheses import neyman_pearson_cut as neyman_pearson_cut
+from .studies.hypotheses import roc_curve as roc_curve
+from .studies.hypotheses import simulated_p_value as simulated_p_value
 
 __version__: str

@@ -10,9 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.stages import Compiled
 from numpy.typing import NDArray
 
-from onoff_jax.engine import devices
+from onoff_jax.engine import devices, executables
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats
 
@@ -109,8 +110,15 @@ def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ..
 @cache
 def _compile(
     stage: Stage, device: Device, capacity: int, tile: int, columns: int, constants: int
-) -> Callable[..., tuple[Array, ...]]:
+) -> Compiled:
     sharding = jax.sharding.SingleDeviceSharding(device)
     shapes = [(columns, capacity), (1 + constants,)]
     arguments = [jax.ShapeDtypeStruct(shape, np.float64, sharding=sharding) for shape in shapes]
-    return jax.jit(program(stage, tile)).lower(*arguments).compile()
+
+    def build() -> Compiled:
+        return jax.jit(program(stage, tile)).lower(*arguments).compile()
+
+    kernel = f"{stage.kernel.__module__}.{getattr(stage.kernel, '__qualname__', '<>')}"
+    name = f"{kernel}{stage.static}{stage.points, tile, shapes}"
+    # Closures and plain objects have no name that stands for their contents.
+    return build() if "<" in name else executables.fetch(name, device, build)

@@ -1,0 +1,42 @@
+"""The engine's errors on reference tables, as fractions of the promised accuracy."""
+
+from pathlib import Path
+
+import numpy as np
+
+import onoff_jax as oj
+from onoff_jax.verification.tolerance import tolerance
+
+TABLES = sorted((Path(__file__).parents[1] / "tests" / "data").glob("*.csv"))
+
+
+def read(path):
+    return np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8", ndmin=1)
+
+
+def errors(path, device="auto"):
+    """Each quantity's errors, row by row: above 1, or NaN, is a failure.
+
+    A table whose name starts with "flat" is taken to have that prior.
+    """
+    table = read(path)
+    row = table["n_on"], table["n_off"], table["alpha"]
+    hpd, limit = float(table["hpd_level"][0]), float(table["limit_level"][0])
+    options = {"prior": "flat" if path.name.startswith("flat") else "jeffreys", "device": device}
+
+    result = oj.analyze(*row, hpd=hpd, upper_limit=limit, **options)
+    found = {name: getattr(result, name) for name in table.dtype.names[6:12]}
+    found["median"] = oj.posterior_quantile(0.5, *row, **options)
+    found["logpdf_at_median"] = oj.posterior_logpdf(table["median"], *row, **options)
+    found["cdf"] = oj.posterior_cdf(table["median"], *row, **options)
+
+    # The unit of errors in the signal. Tables at other levels do not hold it.
+    usual = oj.analyze(*row, **options)
+    width = table["hpd_high"] - table["hpd_low"] if hpd == 0.68 else usual.hpd_high - usual.hpd_low
+    levels = {"hpd_low": hpd, "hpd_high": hpd, "upper_limit": limit}
+    fractions = {}
+    for name, value in found.items():
+        exact = 0.5 if name == "cdf" else table[name]
+        allowed = tolerance(name, exact, *row[:2], width=width, level=levels.get(name, 0))
+        fractions[name] = np.abs(value - exact) / allowed
+    return fractions
