@@ -15,7 +15,7 @@ Prior = Annotated[
 ]
 AlphaSigma = Annotated[float, typer.Option(help="Relative error on alpha, such as 0.05.")]
 With = Annotated[
-    str, typer.Option("--with", metavar="z_bi,rolke,profile", help="Other methods to add.")
+    str, typer.Option("--with", metavar="z_bi,rolke,profile|all", help="Other methods to add.")
 ]
 
 LARGE_ALPHA = 2.0

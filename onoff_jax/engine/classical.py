@@ -20,8 +20,11 @@ N_SIGMA = (0.1, 100.0)
 Z_BI = (Stage(binomial.z_bi, tile=256), Stage(binomial.z_bi_of_fraction))
 PROFILE = tuple(Stage(profile.errors_and_limit, (steps,), tile=256) for steps in profile.STEPS)
 ROLKE = {
-    bounded: tuple(Stage(rolke.interval, (steps, bounded), tile=256) for steps in profile.STEPS)
-    for bounded in (False, True)
+    False: (
+        Stage(rolke.unbounded_at_once, (profile.STEPS[0] - 1,), tile=256),
+        *(Stage(rolke.unbounded, (steps,), tile=128) for steps in profile.STEPS),
+    ),
+    True: tuple(Stage(rolke.interval, (steps, True), tile=256) for steps in profile.STEPS),
 }
 _KNOWN_SIGNAL = (Stage(profile.significance, tile=1024),)
 _UNCERTAIN_ALPHA = (Stage(systematic.significance, tile=256),)

@@ -11,7 +11,10 @@ from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import density, flat
 
-_LADDER = tuple(Stage(flat.log_bayes_factor, (nodes,), tile=8) for nodes in density.NODES)
+_LADDER = (
+    Stage(flat.log_bayes_factor_of_wide_range),
+    *(Stage(flat.log_bayes_factor, (nodes,), tile=8) for nodes in density.NODES),
+)
 _LARGEST_SIGNAL = 1e15
 
 

@@ -22,11 +22,13 @@ class Method(NamedTuple):
 
     def fill(self, block: Block, measurement: list[Floats], out: dict[str, Floats]) -> None:
         """Compute a block's columns."""
-        block.solve(self.ladder, measurement, [out[name] for name in self.meanings], *self.constants)
+        block.solve(
+            self.ladder, measurement, [out[name] for name in self.meanings], *self.constants
+        )
 
 
-def choose(names: tuple[str, ...], upper_limit: float) -> list[Method]:
-    """The methods of these names, with their limits at the one-sided level `upper_limit`."""
+def choose(names: tuple[str, ...], upper_limit: float) -> dict[str, Method]:
+    """The methods of these names, or "all", with their limits at the one-sided level `upper_limit`."""
     z = NormalDist().inv_cdf(upper_limit)
     level = f"one-sided {100 * upper_limit:.10g}%"
     rolke = f"of Rolke et al. (2005), unbounded (TRolke's level {2 * upper_limit - 1:.10g})"
@@ -61,10 +63,11 @@ def choose(names: tuple[str, ...], upper_limit: float) -> list[Method]:
     }
     if isinstance(names, str):
         raise InputError(f"give the methods as a list of names, such as [{names!r}]")
+    names = tuple(each for name in names for each in (known if name == "all" else [name]))
     least = (1 + MIN_LEVEL) / 2
     for name in names:
         if name not in known:
-            raise InputError(f"there is no method {name!r}: choose from {', '.join(known)}")
+            raise InputError(f"there is no method {name!r}: choose from {', '.join(known)}, all")
         if known[name].in_counts and upper_limit < least:
             raise InputError(f"give upper_limit as {least} or more with the method {name}")
-    return [known[name] for name in dict.fromkeys(names)]
+    return {name: known[name] for name in names}

@@ -39,7 +39,7 @@ class Analysis:
         self._others()
 
     def _others(self) -> list[Method]:
-        return choose(self.methods, self.upper_limit)
+        return list(choose(self.methods, self.upper_limit).values())
 
     def __call__(
         self, n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike
@@ -80,7 +80,7 @@ class Analysis:
 
     def settings(self) -> dict[str, Any]:
         """What determines the result, ready for JSON."""
-        settings = asdict(self) | {"methods": list(self.methods)}
+        settings = asdict(self) | {"methods": list(choose(self.methods, self.upper_limit))}
         del settings["device"]
         return settings
 
@@ -88,7 +88,9 @@ class Analysis:
         """Each column in words."""
         interval = f"{100 * self.hpd:.10g}% highest-posterior-density interval"
         prior = f"{self.prior.replace('jeffreys', 'Jeffreys')} prior"
-        plain, widened = ("; without alpha_sigma", "; with alpha_sigma") if self.alpha_sigma else ("", "")
+        plain = "; without alpha_sigma" if self.alpha_sigma else ""
+        widened = "; with alpha_sigma" if self.alpha_sigma else ""
+        others = {name: text for method in self._others() for name, text in method.meanings.items()}
         return {
             "log_b01": "ln of the odds of background alone over a signal (Jeffreys prior)",
             "bayes_z": "sqrt(2) erfinv(1 - B01), and 0 where B01 > 1 (Jeffreys prior)",
@@ -98,7 +100,7 @@ class Analysis:
             "upper_limit": f"{100 * self.upper_limit:.10g}% quantile of the signal ({prior})",
             "excess": "n_on - alpha n_off",
             "li_ma": f"significance of Li & Ma (1983), eq. 17, with the sign of the excess{plain}",
-            **{name: text + widened for method in self._others() for name, text in method.meanings.items()},
+            **{name: text + widened for name, text in others.items()},
             "status": "0 for a good row; otherwise why its values are NaN",
         }
 

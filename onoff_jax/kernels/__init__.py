@@ -13,6 +13,7 @@ from onoff_jax.kernels.api import (
     posterior_quantile,
     posterior_summary,
 )
+from onoff_jax.kernels.classical_api import profile_likelihood, rolke_interval, z_bi
 
 __all__ = [
     "Summary",
@@ -23,4 +24,7 @@ __all__ = [
     "posterior_logpdf",
     "posterior_quantile",
     "posterior_summary",
+    "profile_likelihood",
+    "rolke_interval",
+    "z_bi",
 ]

@@ -11,24 +11,31 @@ from jax import Array
 from jax.scipy.special import logsumexp
 
 from onoff_jax.kernels import density, profile
+from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.nodes import gauss_legendre
 from onoff_jax.kernels.special import log, log1p
 
 _PANEL_NODES = 40
 _DEPTH = 30.0
+_STEPS = 12
+
+
+def log_bayes_factor_of_wide_range(
+    n_on: Array, n_off: Array, alpha: Array, s_min: Array, s_max: Array
+) -> tuple[Array, Array]:
+    """ln B01 for a range that holds the whole posterior, where the integral is 1."""
+    a, b = n_on + 1, n_off + 1
+    low, _, high = _span(a, b, alpha, jnp.zeros_like(a), jnp.full_like(a, jnp.inf))
+    log_b01 = log(s_max - s_min) + density.log_density_at_zero(a, b, alpha, beta_tail(a, b, alpha))
+    return log_b01, (s_min <= low) & (high <= s_max) & jnp.isfinite(log_b01)
 
 
 def log_bayes_factor(
     nodes: int, n_on: Array, n_off: Array, alpha: Array, s_min: Array, s_max: Array
 ) -> tuple[Array, Array]:
-    """ln B01, given the number of nodes for each value of the density."""
-    # The profile likelihood of one more count is wider than p, and so bounds what matters of it.
+    """ln B01 for any range, given the number of nodes for each value of the density."""
     a, b = n_on + 1, n_off + 1
-    peak = jnp.clip(a - alpha * b, s_min, s_max)
-    fit, depth = profile.fit_at(a, b, alpha, peak), jnp.asarray(_DEPTH)
-    (down, up), _ = profile.rise(profile.STEPS[-1], (fit.mirrored(), depth), (fit, depth))
-    low = jnp.where(peak > s_min, jnp.maximum(peak - alpha * down, s_min), s_min)
-    high = jnp.where(peak < s_max, jnp.minimum(peak + up, s_max), s_max)
+    low, peak, high = _span(a, b, alpha, s_min, s_max)
 
     # With few off counts and a large α, p has a sharp edge at s = n_on. Nodes crowd towards it.
     edge = jnp.clip(a, low, high)
@@ -47,3 +54,17 @@ def log_bayes_factor(
     terms = jnp.where(widths > 0, log(widths) + (log_p[1:] - log_p[0]), -jnp.inf)
     log_b01 = -logsumexp(terms, axis=0)
     return log_b01, jnp.all(sound[1:] | (widths == 0), axis=0) & jnp.isfinite(log_b01)
+
+
+def _span(
+    a: Array, b: Array, alpha: Array, s_min: Array, s_max: Array
+) -> tuple[Array, Array, Array]:
+    """Where p matters within the range: from, about where it peaks, and to."""
+    # The profile likelihood of one more count is wider than p, and so bounds it. Newton's steps
+    # come from outside, so their result is safe before it has settled.
+    peak = jnp.clip(a - alpha * b, s_min, s_max)
+    fit, depth = profile.fit_at(a, b, alpha, peak), jnp.asarray(_DEPTH)
+    (down, up), _ = profile.rise(_STEPS, (fit.mirrored(), depth), (fit, depth))
+    low = jnp.where(peak > s_min, jnp.maximum(peak - alpha * down, s_min), s_min)
+    high = jnp.where(peak < s_max, jnp.minimum(peak + up, s_max), s_max)
+    return low, peak, high

@@ -7,41 +7,60 @@ import jax.numpy as jnp
 from jax import Array
 
 from onoff_jax.kernels.beta import split_deviance
-from onoff_jax.kernels.profile import best_fit, fit_at, rise
+from onoff_jax.kernels.profile import Fit, best_fit, fit_at, rise
 from onoff_jax.kernels.sensitivity import li_ma_count
 
 
 def interval(
     steps: int, bounded: bool, n_on: Array, n_off: Array, alpha: Array, z: Array
-) -> tuple[Array, ...]:
-    """The signals ≥ 0 whose deviance is within z² of the best fit's.
+) -> tuple[Array, Array, Array]:
+    """The signals ≥ 0 whose deviance is within z² of the best fit's, or 0 to 0 if there are none.
 
-    If `bounded`, the best fit is itself ≥ 0. Otherwise n_on is raised by whole counts until the
-    interval is not empty. For n_on = 0 the upper end is extrapolated from n_on = 1 and 2.
+    If `bounded`, the best fit is itself ≥ 0. For n_on = 0 the upper end is extrapolated from
+    n_on = 1 and 2.
     """
-    depth, background = z**2 / 2, alpha * n_off
+    zero, depth = n_on == 0, z**2 / 2
+    count = jnp.where(zero, 1.0, n_on)
+    fit, signal = _best(bounded, count, n_off, alpha)
+    next_fit, next_signal = _best(bounded, count + 1, n_off, alpha)
+    # The second search is for the lower end, or for n_on = 2 where that end is 0 by rule.
+    other = jax.tree.map(
+        partial(jnp.where, zero), next_fit, best_fit(count, n_off, alpha).mirrored()
+    )
+    (up, second), sound = rise(steps, (fit, depth), (other, depth))
+    low = jnp.where(zero, 0.0, count - alpha * n_off - alpha * second)
+    high = jnp.maximum(signal + up, 0.0)
+    high = jnp.where(zero, 2 * high - jnp.maximum(next_signal + second, 0.0), high)
+    return jnp.maximum(low, 0.0), jnp.maximum(high, 0.0), sound
+
+
+def unbounded_at_once(
+    steps: int, n_on: Array, n_off: Array, alpha: Array, z: Array
+) -> tuple[Array, Array, Array]:
+    """The unbounded interval, for the many rows where it is not empty."""
+    low, high, sound = interval(steps, False, n_on, n_off, alpha, z)
+    return low, high, sound & (high > 0)
+
+
+def unbounded(
+    steps: int, n_on: Array, n_off: Array, alpha: Array, z: Array
+) -> tuple[Array, Array, Array]:
+    """The unbounded interval, with n_on raised by whole counts until it is not empty."""
     first = jnp.where(n_on == 0, 1.0, n_on)
-    count, counted = first, jnp.array(True)
+    empty = (first < alpha * n_off) & (split_deviance(first, n_off, alpha) >= z**2 / 2)
+    least, found = li_ma_count(steps, first, n_off, alpha, -z)
+    raised = first + jnp.where(empty, jnp.floor(least - first) + 1, 0.0)
+    n_on, n_off, alpha = jnp.broadcast_arrays(jnp.stack([n_on, raised]), n_off, alpha)
+    low, high, sound = interval(steps, False, n_on, n_off, alpha, z)
+    kept = high[0] > 0
+    sound = sound[0] & (kept | (sound[1] & (found | ~empty)))
+    return jnp.where(kept, low[0], low[1]), jnp.where(kept, high[0], high[1]), sound
+
+
+def _best(bounded: bool, n_on: Array, n_off: Array, alpha: Array) -> tuple[Fit, Array]:
+    """The best fit and its signal."""
+    fit, signal = best_fit(n_on, n_off, alpha), n_on - alpha * n_off
     if not bounded:
-        empty = (first < background) & (split_deviance(first, n_off, alpha) >= depth)
-        least, found = li_ma_count(steps, first, n_off, alpha, -z)
-        count += jnp.where(empty, jnp.floor(least - first) + 1, 0.0)
-        counted = found | ~empty
-
-    fits, signals = [], []
-    for n in (count, count + 1):
-        fit, signal = best_fit(n, n_off, alpha), n - background
-        if bounded:
-            at_zero = fit_at(n, n_off, alpha, jnp.zeros_like(n))
-            fit = jax.tree.map(partial(jnp.where, signal < 0), at_zero, fit)
-            signal = jnp.maximum(signal, 0.0)
-        fits.append(fit)
-        signals.append(signal)
-    mirrored = best_fit(count, n_off, alpha).mirrored()
-    (up, next_up, down), sound = rise(steps, *((fit, depth) for fit in (*fits, mirrored)))
-    low = jnp.maximum(count - background - alpha * down, 0.0)
-    high = jnp.maximum(signals[0] + up, 0.0)
-
-    extrapolated = jnp.maximum(2 * high - (signals[1] + next_up), 0.0)
-    zero = (n_on == 0) & (count == 1) & ((extrapolated > 0) | bounded)
-    return jnp.where(zero, 0.0, low), jnp.where(zero, extrapolated, high), sound & counted
+        return fit, signal
+    at_zero = fit_at(n_on, n_off, alpha, jnp.zeros_like(n_on))
+    return jax.tree.map(partial(jnp.where, signal < 0), at_zero, fit), jnp.maximum(signal, 0.0)

@@ -1,11 +1,13 @@
 """The on count at which a measurement reaches a given significance."""
 
 import math
+from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import log_ndtr
 
+from onoff_jax.kernels import systematic
 from onoff_jax.kernels.beta import split_deviance
 from onoff_jax.kernels.profile import SETTLED
 from onoff_jax.kernels.significance import log_bayes_factor
@@ -44,17 +46,42 @@ def li_ma_excess(steps: int, _: Array, n_off: Array, alpha: Array, z: Array) -> 
 
 
 def bayes_excess(steps: int, _: Array, n_off: Array, alpha: Array, z: Array) -> tuple[Array, Array]:
-    """The excess with a Bayesian z-value of z > 0, starting from that of Li & Ma."""
+    """The excess with a Bayesian z-value of z > 0."""
     target = math.log(2) + log_ndtr(-z)
+    return _excess(
+        steps, lambda n_on: log_bayes_factor(n_on, n_off, alpha), target, n_off, alpha, z
+    )
+
+
+def systematic_excess(
+    steps: int, _: Array, n_off: Array, alpha: Array, z: Array, sigma: Array
+) -> tuple[Array, Array]:
+    """The excess with a Li & Ma significance of z > 0, given a relative error on alpha."""
+
+    def statistic(n_on: Array) -> Array:
+        return systematic.significance(n_on, n_off, alpha, sigma)[0]
+
+    return _excess(steps, statistic, z, n_off, alpha, z)
+
+
+def _excess(
+    steps: int,
+    statistic: Callable[[Array], Array],
+    target: Array,
+    n_off: Array,
+    alpha: Array,
+    z: Array,
+) -> tuple[Array, Array]:
+    """Where a function of n_on meets its target, by Newton's method from Li & Ma's count at z."""
 
     def step(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         # A difference quotient compiles in half the time of the derivative.
         n_on = state[0]
-        nudge = 1e-4 * jnp.sqrt(n_on + 0.01)
-        here, there = log_bayes_factor(jnp.stack([n_on, n_on + nudge]), n_off, alpha)
+        nudge = 1e-4 * jnp.sqrt(n_on * jnp.minimum(n_on, 1.0))
+        here, there = statistic(jnp.stack([n_on, n_on + nudge]))
         move = nudge * (target - here) / (there - here)
         return jnp.maximum(n_on + move, n_on / 16), here - target
 
     start, _ = li_ma_count(steps, alpha * n_off, n_off, alpha, z)
     n_on, miss = lax.fori_loop(0, steps, step, (start, start))
-    return n_on - alpha * n_off, jnp.abs(miss) <= SETTLED * -target
+    return n_on - alpha * n_off, jnp.abs(miss) <= SETTLED * jnp.abs(target)
