@@ -1,5 +1,4 @@
 from . import kernels as kernels
-from . import plots as plots
 from .batch.catalogs import run_catalog as run_catalog
 from .batch.shards import merge_shards as merge_shards
 from .engine.bayes import analyze as analyze
@@ -13,14 +12,19 @@ from .engine.classical import li_ma as li_ma
 from .engine.classical import profile_likelihood as profile_likelihood
 from .engine.classical import rolke_interval as rolke_interval
 from .engine.classical import z_bi as z_bi
-from .engine.flat import flat_log_bayes_factor as flat_log_bayes_factor
 from .engine.executables import keep_compiled as keep_compiled
+from .engine.flat import flat_log_bayes_factor as flat_log_bayes_factor
 from .engine.result import Result as Result
 from .engine.sensitivity import sensitivity as sensitivity
 from .errors import BadRowsWarning as BadRowsWarning
 from .errors import InputError as InputError
 from .io.catalog import read_catalog as read_catalog
 from .io.results import read_results as read_results
+from .plots.catalog import plot_comparison as plot_comparison
+from .plots.catalog import plot_significances as plot_significances
+from .plots.posterior import plot_posterior as plot_posterior
+from .plots.posterior import plot_row as plot_row
+from .plots.signals import plot_signals as plot_signals
 from .status import Status as Status
 from .studies.hypotheses import association_table as association_table
 from .studies.hypotheses import compare_hypotheses as compare_hypotheses
