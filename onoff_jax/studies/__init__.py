@@ -1,0 +1,1 @@
+"""Simulated surveys, exact error rates, planning, hypothesis tests and populations."""
