@@ -5,9 +5,13 @@ from pathlib import Path
 import numpy as np
 
 import onoff_jax as oj
+from onoff_jax.engine import ladders
+from onoff_jax.engine.rows import Rows
+from onoff_jax.engine.runner import evaluate
 from onoff_jax.verification.tolerance import tolerance
 
-TABLES = sorted((Path(__file__).parents[1] / "tests" / "data").glob("*.csv"))
+FOLDER = Path(__file__).parents[1] / "tests" / "data"
+TABLES = sorted(FOLDER.glob("*.csv"))
 
 
 def read(path):
@@ -40,3 +44,13 @@ def errors(path, device="auto"):
         allowed = tolerance(name, exact, *row[:2], width=width, level=levels.get(name, 0))
         fractions[name] = np.abs(value - exact) / allowed
     return fractions
+
+
+def summary_by(stage, n_on, n_off, alpha, levels=(0.68, 0.99)):
+    """What one stage of the ladder gives for the mode and the bounds: NaN where it passes."""
+
+    def work(block, columns, outputs):
+        block.solve([stage], ladders.Model().shapes(block, columns), outputs, *levels)
+
+    outputs, _ = evaluate(work, Rows(n_on=n_on, n_off=n_off, alpha=alpha), [0] * 4, "auto")
+    return dict(zip(("mode", "hpd_low", "hpd_high", "upper_limit"), outputs, strict=True))

@@ -1,11 +1,14 @@
 """Shared fixtures. JAX stays in its 32-bit default, as most users run it."""
 
+import os
+import subprocess
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
+from onoff_jax import keep_compiled
 from onoff_jax.cli.app import main
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -36,3 +39,25 @@ def real():
     if not (SHARED / "real").is_dir():
         pytest.skip("the real data files are not beside this checkout")
     return SHARED / "real"
+
+
+@pytest.fixture
+def python():
+    """Run a new interpreter with some more environment variables, and give what it printed."""
+
+    def run(*arguments, **variables):
+        command = [sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Workers and their subprocesses share what they compile, and leave the user's cache alone."""
+    folder = tmp_path_factory.getbasetemp()
+    shared = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    os.environ["XDG_CACHE_HOME"] = str(shared / "cache")
+    keep_compiled()

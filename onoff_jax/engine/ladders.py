@@ -75,4 +75,6 @@ def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage,
     return tuple(
         Stage(task, (regime,), points, 24 if regime in rare else 136, regime.suits)
         for regime in regimes.ladder(level)
+        # This regime saves only the steps to the mode and the interval.
+        if regime != regimes.FEW_FALLING or task is regimes.summary
     )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from onoff_jax.engine import devices
@@ -13,6 +12,7 @@ from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Codes, Floats, Rows, row_status, warn_of_bad_rows
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
+from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.status import Status
 
 _CPU_BLOCK, _GPU_BLOCK, _LEAST_BLOCK = 2**16, 2**19, 2**10
@@ -75,8 +75,7 @@ def evaluate(
         block = Block(span.start, row_status(*columns[:3]), target)
         for extra in columns[3:]:
             block.reject(np.isnan(extra), Status.MISSING)
-        # Threads do not inherit these settings, and the caller's own stay as they are.
-        with jax.enable_x64(True), jax.debug_nans(False), np.errstate(all="ignore"):
+        with kernel_settings(), np.errstate(all="ignore"):
             work(block, columns, results)
         if block.status.any():
             for result in results:

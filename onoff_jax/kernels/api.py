@@ -12,6 +12,7 @@ from jax.typing import ArrayLike
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import density, regimes, significance
 from onoff_jax.kernels.regimes import Regime
+from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MAX_LEVEL, MIN_ALPHA, MIN_LEVEL
 
 P = ParamSpec("P")
@@ -40,7 +41,8 @@ def _kernel(function: Callable[P, T]) -> Callable[P, T]:
                 "the kernels need 64-bit floats: call jax.config.update('jax_enable_x64', True) "
                 "first, or use the functions of onoff_jax itself"
             )
-        result: T = compiled(*args, **kwargs)
+        with kernel_settings():
+            result: T = compiled(*args, **kwargs)
         return result
 
     return checked
@@ -124,7 +126,8 @@ def posterior_cdf(
     prior: str = "jeffreys",
 ) -> Array:
     """The posterior probability that the signal is below the given one."""
-    return _climb(regimes.cdf, prior, *_rows(n_on, n_off, alpha, signal))[0]
+    good, rows = _rows(n_on, n_off, alpha, signal)
+    return _climb(regimes.cdf, prior, good & ~jnp.isnan(rows[3]), rows)[0]
 
 
 @_kernel

@@ -1,0 +1,23 @@
+"""The JAX settings that the kernels are traced under, whatever the caller's own are."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import jax
+
+
+@contextmanager
+def kernel_settings() -> Iterator[None]:
+    """64-bit floats and NumPy's promotion, in this thread alone.
+
+    Arrays with nodes on their first axis broadcast against rows. NaN marks a failed row, and the
+    log density may be infinite, so neither is a fault.
+    """
+    with (
+        jax.enable_x64(True),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+        jax.debug_nans(False),
+        jax.debug_infs(False),
+    ):
+        yield

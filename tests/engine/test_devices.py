@@ -1,0 +1,100 @@
+"""Compilation, devices, and what importing and running the package leave alone."""
+
+from functools import cache
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import onoff_jax as oj
+from onoff_jax.engine import executables, stage
+from onoff_jax.engine.rows import Rows
+from onoff_jax.engine.runner import compute
+from onoff_jax.engine.stage import Stage
+
+traces = []
+
+
+def counted(n_on, n_off, alpha):
+    traces.append(n_on.shape)
+    return n_on + n_off, alpha > 0
+
+
+def add(rows):
+    def work(block, columns, outputs):
+        block.solve([Stage(counted)], columns, outputs)
+
+    n_on = np.arange(float(rows))
+    (total,) = compute(work, Rows(n_on=n_on, n_off=1, alpha=1), [0], "cpu")
+    assert_array_equal(total, n_on + 1)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A process that has compiled nothing, with an empty cache."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(executables, "_folder", None)
+    monkeypatch.setattr(stage, "_compile", cache(stage._compile.__wrapped__))
+    traces.clear()
+    return tmp_path / "onoff_jax"
+
+
+def test_more_rows_and_a_short_last_chunk_add_no_traces(folder):
+    add(1)
+    first = len(traces)
+    for rows in (2, 137, 8192, 8193, 200_001):
+        add(rows)
+    assert len(traces) == first > 0
+    assert not folder.exists()
+
+
+@pytest.mark.skipif(bool(jax.config.jax_compilation_cache_dir), reason="JAX's own cache is on")
+def test_compiled_stages_are_kept_and_a_damaged_one_is_rebuilt(folder):
+    def traced_by_a_new_process():
+        stage._compile.cache_clear()
+        traces.clear()
+        add(5)
+        return bool(traces)
+
+    oj.keep_compiled()
+    assert [traced_by_a_new_process(), traced_by_a_new_process()] == [True, False]
+    (entry,) = folder.iterdir()
+    entry.write_bytes(entry.read_bytes()[:500])
+    assert [traced_by_a_new_process(), traced_by_a_new_process()] == [True, False]
+
+
+def test_a_cache_that_others_can_write_is_not_used(folder):
+    folder.mkdir()
+    folder.chmod(0o777)
+    oj.keep_compiled()
+    add(5)
+    assert not list(folder.iterdir())
+
+
+def test_a_missing_gpu_is_an_error():
+    if jax.default_backend() == "gpu":
+        pytest.skip("there is a GPU")
+    with pytest.raises(oj.InputError, match="no GPU"):
+        oj.analyze(1, 1, 1, device="gpu")
+
+
+def test_all_devices_are_used_and_nothing_else_is_needed_or_changed(python):
+    script = """
+import sys
+sys.modules.update(dict.fromkeys(["astropy", "dask", "blackjax", "pandas", "matplotlib"]))
+import onoff_jax as oj
+assert "jax" not in sys.modules
+import jax, numpy as np
+before = dict(jax.config.values)
+from onoff_jax.engine.stage import Stage
+assert not jax._src.xla_bridge.backends_are_initialized()
+used, run = set(), Stage.run
+Stage.run = lambda self, device, *rest: used.add(device.id) or run(self, device, *rest)
+values = oj.li_ma(np.full(400_000, 3004000), 3e7, 0.1)
+assert dict(jax.config.values) == before
+print(sorted(used), np.unique(values.round(6)))
+"""
+    assert (
+        python("-c", script, JAX_NUM_CPU_DEVICES="3", JAX_PLATFORMS="cpu") == "[0, 1, 2] [2.201394]"
+    )

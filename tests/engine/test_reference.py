@@ -1,0 +1,98 @@
+"""The Bayesian results against values that were made elsewhere."""
+
+import jax
+import numpy as np
+import pytest
+import references
+from pytest import approx
+
+import onoff_jax as oj
+from onoff_jax.engine import ladders
+from onoff_jax.kernels import regimes
+from onoff_jax.verification import significance
+from onoff_jax.verification.rows import ExactRow
+from onoff_jax.verification.tolerance import tolerance
+
+
+@pytest.mark.parametrize("path", references.TABLES, ids=lambda path: path.stem)
+def test_reference_tables(path):
+    worst = {name: errors.max() for name, errors in references.errors(path).items()}
+    assert all(error <= 1 for error in worst.values()), worst
+
+
+@pytest.mark.parametrize("stage", ladders.posterior(regimes.summary))
+def test_each_regime_is_right_wherever_it_says_so(stage):
+    """So no switch between regimes can be in a wrong place."""
+    names = "corners", "levels_68_99", "fresh_68_99", "switches_68_99"
+    table = np.concatenate([references.read(references.FOLDER / f"{name}.csv") for name in names])
+    row = table["n_on"], table["n_off"], table["alpha"]
+    for name, value in references.summary_by(stage, *row).items():
+        allowed = tolerance(name, 0, *row[:2], width=table["hpd_high"] - table["hpd_low"])
+        vouched = ~np.isnan(value)
+        assert vouched.sum() > 30
+        assert (np.abs(value - table[name]) <= allowed)[vouched].all(), name
+
+
+def test_the_papers_bursts():
+    r = oj.analyze([15, 0], [19, 15], [33 / 525, 0.123])
+    assert np.exp(r.log_b01) == approx([9.66e-10, 2.2995], rel=2e-4, abs=0)
+    found = r.bayes_z[0], r.mode[0], (r.mode - r.hpd_low)[0], (r.hpd_high - r.mode)[0]
+    assert found == approx((6.11, 13.28, 3.49, 4.16), abs=0.005)
+    assert r.upper_limit[1] == approx(4.10, abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("row", "right"),
+    [
+        ((4, 10, 0.2), {"log_b01": -1.133999, "upper_limit": 9.043091}),
+        ((40, 150, 0.2), {"mode": 9.557819, "hpd_low": 3.576674, "hpd_high": 16.018794}),
+        ((2830, 19068, 0.0308), {"log_b01": -2084.607462, "bayes_z": 64.501391}),
+        ((0, 5000, 0.5), {"log_b01": 3.987368, "upper_limit": 4.603792}),
+        ((6, 0, 0.25), {"li_ma": 4.394685, "upper_limit": 13.727754}),
+        ((0, 0, 0.25), {"li_ma": 0, "upper_limit": 3.520250, "log_b01": 0, "bayes_z": 0}),
+        ((3004000, 3e7, 0.1), {"li_ma": 2.201394, "log_b01": -2.972584}),
+    ],
+    ids=["hyp2f1", "hyperu", "strong", "deficit", "no off", "no counts", "32 bits"],
+)
+def test_rows_that_break_stock_functions(row, right):
+    result = oj.analyze(*row)
+    assert {name: getattr(result, name).item() for name in right} == approx(right, abs=6e-7)
+    assert oj.log_bayes_factor(*row) == approx(result.log_b01, rel=1e-12, abs=1e-12)
+    assert oj.li_ma(*row) == result.li_ma
+    assert not jax.config.jax_enable_x64
+
+
+def test_significances_on_both_sides_of_their_switches():
+    """At a = αb, α = 1, Stirling's series at 8, and where B01/2 nears underflow."""
+    middles = [(4.5, 9.5, 0.5), (3, 7, 1), (7.5, 7.5, 0.3), (3.2, 3.8, 2), (1e9, 1e9, 1)]
+    rows = [(n, m, a * k) for n, m, a in middles for k in (1 - 1e-9, 1, 1 + 1e-9)]
+    rows += [(n * k, m, a) for n, m, a in middles for k in (1 - 1e-9, 1 + 1e-9)]
+    rows += [(n, 0, 1) for n in range(860, 875)]
+    result = oj.analyze(*np.transpose(rows))
+    log_b01 = [significance.log_b01(*map(float, row)) for row in rows]
+    assert result.log_b01 == approx(log_b01, rel=1e-8, abs=1e-8)
+    assert result.bayes_z == approx(list(map(significance.bayes_z, log_b01)), rel=1e-8, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [(0, 0, 0.25), (0.1, 0.2, 1e3), (1, 0, 1e-8), (15, 19, 0.06), (0, 5e3, 0.5), (1e8, 1e8, 1)],
+)
+def test_density_distribution_and_quantiles_over_their_whole_range(row):
+    exact = ExactRow(*row)
+    posterior, w = exact.posterior, exact.posterior.width
+    signal = np.array([0, *w * np.geomspace(1e-8, 1, 5), *posterior.mode + w * np.array([3, 1e3])])
+    logpdf = oj.posterior_logpdf(signal, *row)
+    assert max(map(exact.logpdf_error, signal, logpdf)) <= 1
+    assert oj.posterior_cdf(signal, *row) == approx(list(map(posterior.cdf, signal)), abs=1e-8)
+    q = np.array([0.01, 0.3, 0.9, 0.999, 1 - 1e-7])
+    error = oj.posterior_quantile(q, *row) - np.array(list(map(posterior.quantile, q)))
+    assert (np.abs(error) <= tolerance("quantile", q, *row[:2], width=w, level=q)).all()
+
+
+def test_the_ends_of_the_signal_axis():
+    signal = [-np.inf, -1, np.inf]
+    assert oj.posterior_logpdf(signal, 3, 4, 0.2).tolist() == [-np.inf] * 3
+    assert oj.posterior_cdf(signal, 3, 4, 0.2).tolist() == [0, 0, 1]
+    assert oj.posterior_logpdf(0, 0, 0, 0.2) == np.inf
+    assert oj.posterior_quantile([0, 1], 3, 4, 0.2).tolist() == [0, np.inf]

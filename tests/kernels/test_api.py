@@ -1,0 +1,104 @@
+"""The kernels inside a user's own JAX program."""
+
+import jax
+import numpy as np
+import pytest
+import references
+from numpy.testing import assert_allclose
+
+from onoff_jax import InputError, kernels
+from onoff_jax.verification import significance
+from onoff_jax.verification.posterior import ExactPosterior
+from onoff_jax.verification.tolerance import tolerance
+
+TABLE = references.read(references.FOLDER / "fresh_68_99.csv")
+ROW = TABLE["n_on"], TABLE["n_off"], TABLE["alpha"]
+# Zero counts, both sides of a = αb and of α = 1, a deep deficit and a strong source.
+POINTS = np.array(
+    [
+        (15, 19, 0.0629, 12),
+        (0, 15, 0.123, 0.4),
+        (6, 0, 0.25, 3),
+        (2, 2, 1, 1e-3),
+        (3, 6.5, 0.5, 2),
+        (1, 5000, 0.5, 1),
+        (2830, 19068, 0.0308, 2100),
+        (40.5, 2, 30, 9),
+    ]
+)
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+def check(name, value, exact=None):
+    exact = TABLE[name] if exact is None else exact
+    allowed = tolerance(name, exact, *ROW[:2], width=TABLE["hpd_high"] - TABLE["hpd_low"])
+    assert (np.abs(np.asarray(value) - exact) <= allowed).all(), name
+
+
+@pytest.mark.parametrize("function", [kernels.li_ma, jax.jit(kernels.log_bayes_factor)])
+def test_32_bits_are_refused(function):
+    with pytest.raises(InputError, match="jax_enable_x64"):
+        function(3004000.0, 3e7, 0.1)
+
+
+def test_significances_under_jit_and_vmap(x64):
+    def both(*row):
+        log_b01 = kernels.log_bayes_factor(*row)
+        return log_b01, kernels.bayes_z(log_b01), kernels.li_ma(*row)
+
+    log_b01, z, li_ma = jax.jit(jax.vmap(both))(*ROW)
+    check("log_b01", log_b01)
+    check("bayes_z", z)
+    check("li_ma", li_ma, [significance.li_ma(*map(float, row)) for row in zip(*ROW, strict=True)])
+
+
+def test_the_summary_under_jit_and_vmap(x64):
+    summary = jax.jit(jax.vmap(kernels.posterior_summary))(*ROW)
+    for name, value in summary._asdict().items():
+        check(name, value)
+
+
+def test_density_distribution_and_quantile(x64):
+    check("logpdf_at_median", kernels.posterior_logpdf(TABLE["median"], *ROW))
+    signal = np.stack([TABLE["median"], np.full(len(TABLE), np.nan)])
+    at_median, at_nan = np.asarray(kernels.posterior_cdf(signal, *ROW))
+    check("cdf", at_median, 0.5)
+    assert np.isnan(at_nan).all()
+    check("median", kernels.posterior_quantile(0.5, *ROW))
+
+
+def test_rows_outside_the_domain_give_nan(x64):
+    rows = np.array([(-1, 1, 1), (1, np.nan, 1), (1, 1, 0), (2e10, 1, 1), (1, 1, 1e5), (1, 1, 1)])
+    assert np.isnan(kernels.li_ma(*rows.T)).tolist() == [True] * 5 + [False]
+
+
+def slope(function, point, axis):
+    """A one-sided difference of third order, since a count may be 0."""
+    step = 1e-4 * (point[axis] if axis > 1 else np.sqrt(1 + point[axis]))
+    step /= np.sqrt(1 + point[0]) if axis > 1 else 1
+    values = [function(*(point + k * step * np.eye(len(point))[axis])) for k in range(4)]
+    return np.dot([-11, 18, -9, 2], values) / (6 * step)
+
+
+def test_gradient_of_the_log_bayes_factor(x64):
+    points = np.vstack([POINTS[:, :3], (0, 0, 0.25)])
+    found = jax.jit(jax.vmap(jax.grad(kernels.log_bayes_factor, (0, 1, 2))))(*points.T)
+    exact = [[slope(significance.log_b01, point, axis) for point in points] for axis in range(3)]
+    assert_allclose(found, exact, rtol=1e-6, atol=1e-7)
+
+
+def test_gradient_of_the_log_density(x64):
+    def ours(n_on, n_off, alpha, signal):
+        return kernels.posterior_logpdf(signal, n_on, n_off, alpha)
+
+    def theirs(n_on, n_off, alpha, signal):
+        return ExactPosterior(n_on, n_off, alpha).logpdf(signal)
+
+    found = jax.jit(jax.vmap(jax.grad(ours, (0, 1, 2, 3))))(*POINTS.T)
+    exact = [[slope(theirs, point, axis) for point in POINTS] for axis in range(4)]
+    assert_allclose(found, exact, rtol=1e-6, atol=1e-7)

@@ -1,0 +1,59 @@
+"""Our own elementary functions and series, against NumPy, SciPy and mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+from numpy.polynomial.chebyshev import chebval
+from numpy.testing import assert_allclose
+from scipy.special import ndtri_exp
+
+from onoff_jax.kernels import nodes, special
+from onoff_jax.kernels.settings import kernel_settings
+
+SIZES = np.geomspace(1e-30, 700, 4001)
+BOTH_SIGNS = np.concatenate([-SIZES, [0], SIZES])
+
+
+@pytest.fixture(autouse=True)
+def settings():
+    with kernel_settings():
+        yield
+
+
+@pytest.mark.parametrize(
+    ("name", "x"),
+    [
+        ("log", np.concatenate([np.geomspace(1e-300, 1e300, 4001), np.linspace(0.5, 2, 4001)])),
+        ("log1p", np.concatenate([BOTH_SIGNS[BOTH_SIGNS > -1], np.linspace(-0.999, 1, 4001)])),
+        ("exp", BOTH_SIGNS),
+        ("expm1", BOTH_SIGNS),
+    ],
+)
+def test_elementary_functions_keep_their_digits(name, x):
+    assert_allclose(getattr(special, name)(x), getattr(np, name)(x), rtol=2e-15, atol=0)
+
+
+def test_the_logarithm_gives_no_plausible_number_for_a_bad_argument():
+    assert np.isnan(special.log(np.array([0, -1, np.nan]))).all()
+
+
+def test_stirling_remainder_on_both_sides_of_its_switch():
+    x = np.array([0.5, 1, 3.3, 8 - 1e-9, 8, 30, 1e4, 2e10])
+    with mpmath.workdps(50):
+        exact = [
+            float(mpmath.loggamma(y) - (y - 0.5) * mpmath.ln(y) + y - mpmath.ln(2 * mpmath.pi) / 2)
+            for y in map(mpmath.mpf, x)
+        ]
+    assert_allclose(special.stirling_remainder(x), exact, rtol=0, atol=1e-14)
+
+
+def test_normal_tail_quantile_on_both_sides_of_underflow():
+    log_tail = -np.concatenate([np.geomspace(0.7, 1e12, 500), [599.999, 600.001]])
+    assert_allclose(special.normal_tail_quantile(log_tail), -ndtri_exp(log_tail), rtol=1e-11)
+
+
+@pytest.mark.parametrize("terms", [4, 7, 66])
+def test_chebyshev_sums_unrolled_and_looped(terms):
+    rng = np.random.default_rng(terms)
+    series, x = rng.normal(size=(terms, 50)), rng.uniform(-1, 1, 50)
+    assert_allclose(nodes.chebyshev_sum(series, x), chebval(x, series, tensor=False), atol=1e-12)
