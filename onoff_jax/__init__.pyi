@@ -1,4 +1,5 @@
 from . import kernels as kernels
+from . import spectra as spectra
 from .batch.catalogs import run_catalog as run_catalog
 from .batch.shards import merge_shards as merge_shards
 from .engine.bayes import analyze as analyze

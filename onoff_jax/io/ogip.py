@@ -10,8 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy.io import fits
-from astropy.utils.exceptions import AstropyWarning
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
@@ -68,7 +66,7 @@ class Spectrum:
                     continue
                 rows = match_channels(self.channel, bounds.data["CHANNEL"], self.path, path)
                 low, high = (
-                    bounds.data[name][rows].astype(float) * _to_kev(bounds.columns[name].unit, path)
+                    bounds.data[name][rows].astype(float) * to_kev(bounds.columns[name].unit, path)
                     for name in ("E_MIN", "E_MAX")
                 )
                 return np.minimum(low, high), np.maximum(low, high)
@@ -89,8 +87,13 @@ class Spectrum:
         return (e_min >= low * (1 - 1e-6)) & (e_max <= high * (1 + 1e-6))
 
 
-def read_spectrum(path: str | Path, extension: str | None = None) -> Spectrum:
-    """Read a type I PHA file and the background that it names or holds."""
+def read_spectrum(
+    path: str | Path, extension: str | None = None, *, known_background: bool = False
+) -> Spectrum:
+    """Read a type I PHA file and the background that it names or holds.
+
+    A `known_background` need not be observed counts: it may be a model's, rates, or absent.
+    """
     path = Path(path)
     with open_hdus(path) as hdus:
         on = _source_extension(hdus, path, extension)
@@ -111,8 +114,15 @@ def read_spectrum(path: str | Path, extension: str | None = None) -> Spectrum:
         background = background or path
         with open_hdus(background) as others:
             taken = hdus.index(on) if background.samefile(path) else None
-            off = _background_extension(others, where, taken, path, background)
-            n_off = _counts(off, f"The background in {background}")
+            if known_background and taken is not None and sum(map(is_spectrum, others)) == 1:
+                off, n_off = on, np.zeros(len(n_on))
+            else:
+                off = _background_extension(others, where, taken, path, background)
+                n_off = (
+                    _expected_counts(off, background)
+                    if known_background
+                    else _counts(off, f"The background in {background}")
+                )
             rows = match_channels(channel, off.data["CHANNEL"], path, background)
             off_scale = _scale(off, background)[rows]
             off_quality = _per_channel(off, "QUALITY", background, 0)[rows]
@@ -140,6 +150,9 @@ def read_spectrum(path: str | Path, extension: str | None = None) -> Spectrum:
 @contextmanager
 def open_hdus(path: Path) -> Iterator[Any]:
     """Open a FITS file. Departures from the standard that astropy can live with pass silently."""
+    from astropy.io import fits
+    from astropy.utils.exceptions import AstropyWarning
+
     with reading(path), warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
         warnings.filterwarnings("error", "File may have been truncated|Error validating header")
@@ -169,6 +182,8 @@ def find_extension(hdus: Any, key: str) -> Any:
 
 
 def is_spectrum(hdu: Any) -> bool:
+    from astropy.io import fits
+
     return (
         isinstance(hdu, fits.BinTableHDU)
         and "SPECTRUM" in (hdu.name, _word(hdu, "HDUCLAS1"))
@@ -204,7 +219,7 @@ def _has(hdu: Any, column: str) -> bool:
     return column in (name.upper() for name in hdu.columns.names)
 
 
-def _to_kev(unit: str | None, path: Path) -> float:
+def to_kev(unit: str | None, path: Path) -> float:
     is_kev = not unit or unit.lower() == "kev"
     return 1.0 if is_kev else conversion(unit, "keV", f"the energies in {path}")
 
@@ -282,6 +297,13 @@ def _counts(hdu: Any, what: str) -> Floats:
     if hdu.header.get("POISSERR") is False and not _has_poisson_errors(hdu, counts):
         raise refuse("has errors that are not Poisson (POISSERR = F), so it is modelled or scaled")
     return counts
+
+
+def _expected_counts(hdu: Any, path: Path) -> Floats:
+    if _has(hdu, "COUNTS") and _word(hdu, "HDUCLAS3") != "RATE":
+        return _per_channel(hdu, "COUNTS", path)
+    rate = _per_channel(hdu, "RATE" if _has(hdu, "RATE") else "COUNTS", path)
+    return rate * _per_channel(hdu, "EXPOSURE", path)
 
 
 def _has_poisson_errors(hdu: Any, counts: Floats) -> bool:

@@ -1,0 +1,187 @@
+"""The TOML file of `onoff fit`: models, priors and sources. It is data, and is never run."""
+
+import glob
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from onoff_jax.errors import InputError
+from onoff_jax.io.files import reading
+from onoff_jax.spectra.expressions import parse_model
+from onoff_jax.spectra.fitting import Fitter
+from onoff_jax.spectra.models import Model
+from onoff_jax.spectra.observations import Priors, Source, read_source
+from onoff_jax.spectra.priors import LogUniform, Normal, Prior, Tabulated, Uniform
+
+_OPTIONS = {
+    "grouping": str | int,
+    "live_points": int,
+    "steps": int,
+    "max_iterations": int,
+    "samples": int,
+    "flux": str,
+    "seed": int,
+}
+_DATA = {"spectra": str | list, "energy": str, "background": str, "priors": dict}
+_PRIORS = {"uniform": (Uniform, [2]), "log_uniform": (LogUniform, [2]), "normal": (Normal, [2, 4])}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A source that is not yet read."""
+
+    name: str
+    spectra: tuple[Path, ...]
+    energy: str | None
+    known_background: bool
+    priors: Priors
+
+    def read(self) -> Source:
+        return read_source(
+            self.spectra,
+            name=self.name,
+            priors=self.priors,
+            energy=self.energy,
+            known_background=self.known_background,
+        )
+
+
+@dataclass(frozen=True)
+class Config:
+    """What a TOML file asks for."""
+
+    fitter: Fitter
+    entries: tuple[Entry, ...]
+    expressions: Mapping[str, str]
+    files: tuple[Path, ...]
+    """The file itself, and the tables of models and priors."""
+
+    def model(self, name: str) -> Model:
+        return self.fitter.candidate(name)[0]
+
+    def source(self, name: str) -> Source:
+        for entry in self.entries:
+            if entry.name == name:
+                return entry.read()
+        raise InputError(f"{self.files[0]} has no source {name!r}; check the name.")
+
+
+def read_config(path: str | Path, *, device: str = "auto") -> Config:
+    """Read the models, priors and sources of a fit. Paths in the file are relative to it."""
+    path = Path(path)
+    with reading(path):
+        text = path.read_text("utf-8-sig")
+    try:
+        top = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML ({error}); correct that.") from None
+    _check(top, _OPTIONS | _DATA | {"models": dict, "sources": list}, str(path), "models")
+    folder, files = path.parent, [path]
+
+    def priors(table: Mapping[str, Any]) -> Priors:
+        return {key: _prior(key, it, folder, files) for key, it in table.get("priors", {}).items()}
+
+    models, expressions = {}, {}
+    for name, given in top["models"].items():
+        table = {"model": given} if isinstance(given, str) else given
+        _check(table, {"model": str, "priors": dict}, f"the model {name}", "model")
+        model, tables = parse_model(table["model"], folder)
+        models[name], expressions[name] = (model, priors(table)), table["model"]
+        files += tables
+    shared = priors(top)
+    used = {key for model, _ in models.values() for key in model.parameters}
+    options = {key: top[key] for key in _OPTIONS if key in top}
+    fitter = Fitter(
+        models, {k: v for k, v in shared.items() if k in used}, device=device, **options
+    )
+
+    def entry(name: str, spectra: list[Path], table: Mapping[str, Any]) -> Entry:
+        background = table.get("background", top.get("background", "measured"))
+        if background not in ("measured", "known"):
+            raise InputError(f'The background is {background!r}; give "measured" or "known".')
+        energy = table.get("energy", top.get("energy"))
+        return Entry(name, tuple(spectra), energy, background == "known", priors(table))
+
+    def named(file: Path) -> str:
+        return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
+
+    entries = [entry(named(file), [file], {}) for file in _find(top.get("spectra", []), folder)]
+    for number, table in enumerate(top.get("sources", []), 1):
+        _check(table, _DATA | {"name": str}, f"source {number} of {path}", "spectra")
+        if not (spectra := _find(table["spectra"], folder)):
+            raise InputError(f"Source {number} of {path} has no spectra; name its PHA files.")
+        entries.append(entry(table.get("name", named(spectra[0])), spectra, table))
+    if not entries:
+        raise InputError(f"{path} has no source; add [[sources]] with spectra, or spectra on top.")
+    uses = Counter(file.resolve() for one in entries for file in one.spectra)
+    if twice := [file for file, count in uses.items() if count > 1]:
+        raise InputError(f"{twice[0]} is given twice, and would count twice; name it once.")
+    return Config(fitter, tuple(entries), expressions, tuple(dict.fromkeys(files)))
+
+
+def _check(table: Any, kinds: Mapping[str, Any], where: str, needed: str) -> None:
+    if not isinstance(table, dict) or needed not in table:
+        raise InputError(f"There is no key {needed} in {where}; add it.")
+    for key, value in table.items():
+        if key not in kinds:
+            raise InputError(f"There is an unknown key {key} in {where}; use {', '.join(kinds)}.")
+        if not isinstance(value, kinds[key]) or isinstance(value, bool):
+            kind = getattr(kinds[key], "__name__", kinds[key])
+            raise InputError(f"{key} is {value!r} in {where}; give a value of the type {kind}.")
+
+
+def _find(patterns: str | list[Any], folder: Path) -> list[Path]:
+    found = []
+    for pattern in map(str, [patterns] if isinstance(patterns, str) else patterns):
+        # Path.glob takes no absolute pattern.
+        matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        if (folder / pattern).is_file():
+            matches = [pattern]
+        if not matches:
+            raise InputError(f"No file matches {folder / pattern}; check the path.")
+        found += [folder / match for match in sorted(matches)]
+    return found
+
+
+def _prior(name: str, given: Any, folder: Path, files: list[Path]) -> Prior | float:
+    if _are_numbers([given]):
+        return float(given)
+    if isinstance(given, dict) and len(given) == 1:
+        ((kind, values),) = given.items()
+        if kind == "tabulated" and isinstance(values, str):
+            files.append(folder / values)
+            return _read_tabulated(files[-1])
+        if kind in _PRIORS and _are_numbers(values) and len(values) in _PRIORS[kind][1]:
+            prior: Prior = _PRIORS[kind][0](*map(float, values))
+            return prior
+    raise InputError(
+        f"Cannot read the prior of {name}; give a number, {{ uniform = [LOW, HIGH] }}, "
+        '{ log_uniform = [LOW, HIGH] }, { normal = [MEAN, SIGMA] } or { tabulated = "FILE" }.'
+    )
+
+
+def _are_numbers(values: Any) -> bool:
+    return isinstance(values, list) and all(type(value) in (int, float) for value in values)
+
+
+def _read_tabulated(path: Path) -> Tabulated:
+    """Two columns of text, a value and its density, with or without a line of names."""
+    with reading(path):
+        lines = path.read_text("utf-8-sig").splitlines()
+    bare = (line.partition("#")[0].replace('"', "").strip(" \t,;") for line in lines)
+    rows = [re.split(r"[\s,;]+", line) for line in bare if line]
+    if rows and rows[0][0][0].isalpha():
+        del rows[0]
+    try:
+        value, density = zip(*(map(float, row) for row in rows), strict=True)
+        return Tabulated(value, density)
+    except InputError as error:
+        raise InputError(f"In {path}: {error}") from None
+    except ValueError:
+        raise InputError(
+            f"Cannot read the prior in {path}; give two numbers a line: a value and its density."
+        ) from None

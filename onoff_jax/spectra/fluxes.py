@@ -1,0 +1,65 @@
+"""Counts as fluxes, for an assumed model: the `--flux` of `onoff run`."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from onoff_jax.errors import InputError
+from onoff_jax.io.ogip import Spectrum
+from onoff_jax.io.response import response_files
+from onoff_jax.spectra.expressions import parse_model
+from onoff_jax.spectra.folding import fold, signal_counts
+from onoff_jax.spectra.models import Model
+from onoff_jax.spectra.observations import Source, empty_observation, parse_band
+
+Floats = NDArray[np.float64]
+
+_SCALES = ("amplitude", "norm", "flux")
+
+
+@dataclass(frozen=True)
+class AssumedModel:
+    """A spectral shape, which fixes how many counts a flux in a band gives."""
+
+    model: str
+    """Such as "power_law(index=2)", with every parameter but the amplitude fixed."""
+    band: str
+    """Such as "2:10keV". It need not be the band in which the counts are taken."""
+    energy_flux: bool = False
+    """Fluxes in erg / (cm² s), not in photons / (cm² s)."""
+
+    def __post_init__(self) -> None:
+        _shape(self)
+
+    @property
+    def exposure_unit(self) -> str:
+        return "cm2 s / erg" if self.energy_flux else "cm2 s"
+
+    def exposure(self, spectrum: Spectrum, used: NDArray[np.bool_]) -> Floats:
+        """The counts that a unit of flux gives in each of the channels used."""
+        model, values, flux, _ = _shape(self)
+        source = Source([empty_observation(spectrum, used)], str(spectrum.path))
+        return signal_counts(fold(source, "none"), model, values) / flux
+
+    def files(self, spectrum: Spectrum) -> list[Path]:
+        return [*response_files(spectrum), *_shape(self)[3]]
+
+
+@lru_cache(maxsize=1)
+def _shape(assumed: AssumedModel) -> tuple[Model, dict[str, float], float, list[Path]]:
+    """The model, its amplitude set to 1, its flux, and its tables."""
+    model, files = parse_model(assumed.model)
+    free = list(model.parameters)
+    if loose := [name for name in free if name not in _SCALES] or free[1:]:
+        raise InputError(f"The flux needs a fixed shape; give {loose[0]} a value in the model.")
+    measure = model.energy_flux if assumed.energy_flux else model.photon_flux
+    values, band = dict.fromkeys(free, 1.0), parse_band(assumed.band)
+    flux = float(measure(*band, values))
+    if not 0 < flux < np.inf:
+        raise InputError(f"{assumed.model} has no flux in {assumed.band}; check the two.")
+    if free and not np.isclose(measure(*band, dict.fromkeys(free, 2.0)) / flux, 2):
+        raise InputError(f"{free[0]} does not scale all of the model; give it a value.")
+    return model, values, flux, files
