@@ -36,5 +36,13 @@ from .studies.hypotheses import hypothesis_probabilities as hypothesis_probabili
 from .studies.hypotheses import neyman_pearson_cut as neyman_pearson_cut
 from .studies.hypotheses import roc_curve as roc_curve
 from .studies.hypotheses import simulated_p_value as simulated_p_value
+from .studies.limits import coverage as coverage
+from .studies.limits import expected_limit as expected_limit
+from .studies.planning import correct_decision as correct_decision
+from .studies.planning import distinguishability as distinguishability
+from .studies.planning import time_to_detect as time_to_detect
+from .studies.planning import time_to_distinguish as time_to_distinguish
+from .studies.rates import detection_rate as detection_rate
+from .studies.rates import detection_threshold as detection_threshold
 
 __version__: str

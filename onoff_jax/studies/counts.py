@@ -1,51 +1,113 @@
-"""What the studies of whole counts share: Poisson tails, and searches over counts."""
+"""What the studies of true rates share: their way through the engine, and searches over counts."""
 
+import math
 from collections.abc import Callable, Sequence
 from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from onoff_jax.engine.rows import Floats, check_count
-from onoff_jax.engine.runner import Block
+from onoff_jax.engine.devices import Device
+from onoff_jax.engine.rows import Floats, Rows, check_count
+from onoff_jax.engine.runner import Block, compute
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import poisson
+from onoff_jax.status import MAX_COUNT, Status
 
 Flags = NDArray[np.bool_]
+Index = NDArray[np.intp]
 
 _TAILS = (Stage(poisson.tails),)
+_PROBABILITY = (Stage(poisson.probability, tile=1024),)
+_BLOCK_ROWS = 2**10
 
 
-def solve(block: Block, ladder: Sequence[Stage], outputs: int, *columns: ArrayLike) -> list[Floats]:
-    """A ladder's outputs on the block's device, for any arrays of valid arguments."""
+def for_good_rows(
+    function: Callable[..., Sequence[Floats]],
+    rows: Rows,
+    outputs: int,
+    device: str,
+    largest_mean: Callable[..., Floats] = lambda signal, background, *_: background,
+) -> list[Floats]:
+    """`function(device, *columns)` of the valid rows of signal, background, alpha and any more.
+
+    A row is bad if `largest_mean(*columns)` is past the domain, or if an output is NaN.
+    """
+
+    def work(block: Block, columns: list[Floats], results: list[Floats]) -> None:
+        block.reject(largest_mean(*columns) > MAX_COUNT, Status.COUNT_TOO_LARGE)
+        if (good := block.status == 0).any():
+            values = function(block.device, *(column[good] for column in columns))
+            for result, value in zip(results, values, strict=True):
+                result[good] = value
+                block.reject(np.isnan(result), Status.NOT_CONVERGED)
+
+    # A row is a whole sum or search, so even a few are worth sharing among the cores.
+    block_rows = min(max(math.ceil(rows.size / 4), 16), _BLOCK_ROWS)
+    return compute(work, rows, [0] * outputs, device, block_rows)
+
+
+def solve(
+    device: Device, ladder: Sequence[Stage], outputs: int, *columns: ArrayLike
+) -> list[Floats]:
+    """A ladder's outputs for any arrays of valid arguments. Needs the engine's settings."""
     arrays = np.broadcast_arrays(*(np.asarray(column, np.float64) for column in columns))
-    results = [np.full(arrays[0].size, np.nan) for _ in range(outputs)]
-    inner = Block(block.start, np.zeros(arrays[0].size, np.uint8), block.device)
-    inner.solve(ladder, [array.ravel() for array in arrays], results)
+    results = [np.empty(arrays[0].size) for _ in range(outputs)]
+    block = Block(0, np.zeros(arrays[0].size, np.uint8), device)
+    block.solve(ladder, [array.ravel() for array in arrays], results)
     for result in results:
-        result[inner.status != 0] = np.nan
+        result[block.status != 0] = np.nan
     return [result.reshape(arrays[0].shape) for result in results]
 
 
 def tails(
-    block: Block, count: ArrayLike, mean: ArrayLike, shape: ArrayLike = poisson.KNOWN
+    device: Device, count: ArrayLike, mean: ArrayLike, shape: ArrayLike = poisson.KNOWN
 ) -> list[Floats]:
     """P(n ≤ count) and P(n > count). With a `shape`, the mean follows a gamma law."""
-    return solve(block, _TAILS, 2, count, mean, shape)
+    return solve(device, _TAILS, 2, count, mean, shape)
 
 
-def first_count(holds: Callable[[Floats], Flags], low: Floats, high: Floats) -> Floats:
-    """The least whole number above `low` from which on `holds` is true. It must be at `high`."""
-    while np.any(open_ := high - low > 1):
-        middle = np.where(open_, np.floor((low + high) / 2), high)
-        true = holds(middle) | ~open_
-        low, high = np.where(true, low, middle), np.where(true, middle, high)
+def probability(device: Device, count: ArrayLike, mean: ArrayLike) -> Floats:
+    """The Poisson probability of a count."""
+    return solve(device, _PROBABILITY, 1, count, mean)[0]
+
+
+def first_true(
+    holds: Callable[[Index, Floats], Flags],
+    guess: Floats,
+    *,
+    step: ArrayLike = 1.0,
+    least: ArrayLike = 0.0,
+    most: ArrayLike = 4 * MAX_COUNT,
+) -> Floats:
+    """For each guess, the whole number from which on `holds(rows, numbers)`; `most` + 1 if none.
+
+    The search strides away from the guess, doubling its step, and then bisects. So a good guess
+    costs two evaluations.
+    """
+    low, high, stride = (
+        np.array(np.broadcast_to(x, guess.shape), np.float64)
+        for x in (np.subtract(least, 1), np.add(most, 1), np.ceil(step))
+    )
+    trial = np.clip(np.ceil(guess), low + 1, high - 1)
+    rows = np.flatnonzero(high - low > 1)
+    while len(rows):
+        at = trial[rows]
+        true = holds(rows, at)
+        below, above = np.where(true, low[rows], at), np.where(true, at, high[rows])
+        middle = np.floor((below + above) / 2)
+        trial[rows] = np.where(
+            true, np.maximum(at - stride[rows], middle), np.minimum(at + stride[rows], middle)
+        )
+        low[rows], high[rows] = below, above
+        stride[rows] *= 2
+        rows = rows[above - below > 1]
     return high
 
 
-def count_range(mean: Floats, depth: float) -> tuple[Floats, Floats]:
-    """Counts below and above which a Poisson law has less than exp(−depth), by Bernstein's bound."""
+def count_range(mean: Floats, depth: float | Floats) -> tuple[Floats, Floats]:
+    """Counts beyond each of which a Poisson law has less than exp(−depth), by Bernstein's bound."""
     low = mean - np.sqrt(2 * depth * mean)
     high = mean + depth / 3 + np.sqrt(depth**2 / 9 + 2 * depth * mean)
     return np.maximum(np.floor(low), 0.0), np.ceil(high)
@@ -58,8 +120,14 @@ def check_probability(name: str, value: float) -> float:
     return float(value)
 
 
+def check_probabilities(name: str, values: Floats) -> None:
+    """The same for every row. NaN is left to make a bad row."""
+    if np.any(outside := (values <= 0) | (values >= 1)):
+        check_probability(name, float(values[outside][0]))
+
+
 def entropy_of(seed: int | None) -> int:
     """A seed that was checked, or a fresh one."""
     if seed is None:
-        return int(np.random.default_rng().integers(2**63))
+        return int(np.random.default_rng().integers(2**53))
     return check_count("seed", seed, 0, 2**128)

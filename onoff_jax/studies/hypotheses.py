@@ -11,16 +11,18 @@ from numpy.typing import ArrayLike
 from scipy.special import gammaln, softmax, xlogy
 
 from onoff_jax.engine.classical import check_range
+from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows, check_count
-from onoff_jax.engine.runner import Block, compute
 from onoff_jax.errors import InputError
 from onoff_jax.status import MAX_COUNT
 from onoff_jax.studies.counts import (
     Flags,
+    check_probabilities,
     check_probability,
     count_range,
     entropy_of,
-    first_count,
+    first_true,
+    for_good_rows,
     tails,
 )
 
@@ -143,20 +145,17 @@ def counting_cut(
     background alone with at least the wanted acceptance.
     """
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, acceptance=acceptance)
-    if np.any((rows.arrays[3] <= 0) | (rows.arrays[3] >= 1)):
-        raise InputError("give acceptance as a probability between 0 and 1, such as 0.95")
+    check_probabilities("acceptance", rows.arrays[3])
 
-    def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
-        signal, background, _, wanted = (np.where(block.status == 0, x, 0.5) for x in columns)
-        low, high = count_range(background, _DEPTH)
-        threshold = first_count(
-            lambda n: tails(block, n, background)[1] <= 1 - wanted, low - 1, high
+    def find(device: Device, *columns: Floats) -> list[Floats]:
+        signal, background, _, wanted = columns
+        threshold = first_true(
+            lambda at, n: tails(device, n, background[at])[1] <= 1 - wanted[at], background
         )
-        outputs[0][:] = threshold
-        outputs[1][:] = tails(block, threshold, background)[0]
-        outputs[2][:] = tails(block, threshold, background + signal)[1]
+        below, above = tails(device, threshold, [background, background + signal])
+        return [threshold, below[0], above[1]]
 
-    threshold, kept, power = compute(work, rows, [0] * 3, device)
+    threshold, kept, power = for_good_rows(find, rows, 3, device)
     return Cut(threshold, kept, power, 0 * kept, 0 * power)
 
 
@@ -170,12 +169,11 @@ def counting_roc(mu_sig: float, mu_bkg: float, *, device: str = "auto") -> Roc:
     low, high = count_range(np.array([background, background + signal]), _DEPTH)
     threshold = np.unique(np.rint(np.linspace(low - 1, high, _ROC_POINTS)))
 
-    def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
-        outputs[0][:] = tails(block, columns[3], columns[1])[1]
-        outputs[1][:] = tails(block, columns[3], columns[0] + columns[1])[1]
+    def find(device: Device, *columns: Floats) -> list[Floats]:
+        return list(tails(device, columns[3], [columns[1], columns[0] + columns[1]])[1])
 
     rows = Rows(mu_sig=signal, mu_bkg=background, alpha=1.0, threshold=threshold)
-    return Roc(threshold, *compute(work, rows, [0, 0], device))
+    return Roc(threshold, *for_good_rows(find, rows, 2, device))
 
 
 def association_table(

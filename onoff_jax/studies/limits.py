@@ -1,0 +1,149 @@
+"""How intervals and limits behave in repeated measurements: coverage, and the expected limit.
+
+Arguments are as for `detection_rate`. `method` is "bayes", "rolke" or "profile"; the last two give
+a central interval at the level `hpd`, and all give a one-sided limit at the level `upper_limit`.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from onoff_jax.engine import classical
+from onoff_jax.engine.devices import Device
+from onoff_jax.engine.pipeline import Analysis
+from onoff_jax.engine.rows import Floats, Rows
+from onoff_jax.errors import InputError
+from onoff_jax.status import MAX_COUNT
+from onoff_jax.studies.counts import count_range, for_good_rows, probability
+from onoff_jax.studies.rates import largest_mean
+from onoff_jax.studies.sums import Statistic, chance_of_reaching
+
+METHODS = ("bayes", "rolke", "profile")
+
+_BANDS = [NormalDist().cdf(z) for z in (-2, -1, 0, 1, 2)]
+_DEPTH = 18.0
+_MOST_COUNTS = 384
+
+
+class Coverage(NamedTuple):
+    """The chances that the interval holds the true signal, and that the limit is not below it."""
+
+    interval: Floats
+    upper_limit: Floats
+
+
+class ExpectedLimit(NamedTuple):
+    """The median of the upper limit, and its quantiles at 1 and 2 sigma on either side."""
+
+    minus_2: Floats
+    minus_1: Floats
+    median: Floats
+    plus_1: Floats
+    plus_2: Floats
+
+
+@dataclass(frozen=True)
+class _Bounds:
+    """A method's bounds, as statistics."""
+
+    method: str
+    analysis: Analysis
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise InputError(
+                f"there is no method {self.method!r}: choose from {', '.join(METHODS)}"
+            )
+        if self.method != "bayes":
+            Analysis(upper_limit=self.analysis.upper_limit, methods=(self.method,))
+
+    def __getitem__(self, name: str) -> Statistic:
+        def bound(_: Device, n_on: Floats, n_off: Floats, alpha: Floats) -> Floats:
+            # A search may stride past the domain; that far out its answer has no weight.
+            return self._compute(name, *np.minimum([n_on, n_off], MAX_COUNT), alpha)
+
+        return bound
+
+    def _compute(self, name: str, *measurement: Floats) -> Floats:
+        analysis = self.analysis
+        if self.method == "bayes":
+            return analysis(*measurement)[name]
+        level = 2 * analysis.upper_limit - 1 if name == "upper_limit" else analysis.hpd
+        if self.method == "rolke":
+            ends = classical.rolke_interval(*measurement, level=level, device=analysis.device)
+            return ends[name != "hpd_low"]
+        z = NormalDist().inv_cdf((1 + level) / 2)
+        errors = classical.profile_likelihood(*measurement, n_sigma=z, device=analysis.device)
+        n_on, n_off, alpha = measurement
+        return n_on - alpha * n_off + (-errors.errn if name == "hpd_low" else errors.errp)
+
+
+def _with_room(*columns: Floats) -> Floats:
+    return count_range(largest_mean(*columns), 2 * _DEPTH)[1]
+
+
+def coverage(
+    mu_sig: ArrayLike,
+    mu_bkg: ArrayLike,
+    alpha: ArrayLike,
+    *,
+    hpd: float = 0.68,
+    upper_limit: float = 0.99,
+    prior: str = "jeffreys",
+    method: str = "bayes",
+    device: str = "auto",
+) -> Coverage:
+    """The exact frequentist coverage of the interval and of the upper limit."""
+    bounds = _Bounds(method, Analysis(hpd, upper_limit, prior, device=device))
+
+    def find(device: Device, signal: Floats, background: Floats, alpha: Floats) -> list[Floats]:
+        def chance(name: str, threshold: Floats) -> Floats:
+            means = signal + background, background / alpha
+            return chance_of_reaching(device, bounds[name], threshold, *means, alpha, rare=False)
+
+        too_high = chance("hpd_low", np.nextafter(signal, np.inf))
+        return [chance("hpd_high", signal) - too_high, chance("upper_limit", signal)]
+
+    rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha)
+    return Coverage(*for_good_rows(find, rows, 2, device, _with_room))
+
+
+def expected_limit(
+    mu_bkg: ArrayLike,
+    alpha: ArrayLike,
+    *,
+    mu_sig: ArrayLike = 0.0,
+    upper_limit: float = 0.99,
+    prior: str = "jeffreys",
+    method: str = "bayes",
+    device: str = "auto",
+) -> ExpectedLimit:
+    """The upper limit to expect, from all pairs of counts and their probabilities.
+
+    A count whose mean is above 1,000 is taken in steps, which moves a quantile by at most 0.02 of
+    the spread of the excess.
+    """
+    limit = _Bounds(method, Analysis(0.68, upper_limit, prior, device=device))["upper_limit"]
+
+    def quantiles(device: Device, mu_on: float, mu_off: float, alpha: float) -> Floats:
+        on, off = _likely_counts(mu_on), _likely_counts(mu_off)
+        weights = np.outer(probability(device, on, mu_on), probability(device, off, mu_off))
+        likely = weights > weights.max() * np.exp(-_DEPTH)
+        n_on, n_off = (x[likely] for x in np.meshgrid(on, off, indexing="ij"))
+        limits = limit(device, n_on, n_off, np.full(len(n_on), alpha))
+        return np.quantile(limits, _BANDS, weights=weights[likely], method="inverted_cdf")
+
+    def find(device: Device, signal: Floats, background: Floats, alpha: Floats) -> list[Floats]:
+        means = zip(signal + background, background / alpha, alpha, strict=True)
+        return list(np.transpose([quantiles(device, *row) for row in means]))
+
+    rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha)
+    return ExpectedLimit(*for_good_rows(find, rows, len(_BANDS), device, _with_room))
+
+
+def _likely_counts(mean: float) -> Floats:
+    low, high = count_range(np.asarray(mean), _DEPTH)
+    return np.arange(low, high + 1, np.ceil((high - low + 1) / _MOST_COUNTS))
