@@ -91,12 +91,15 @@ def catalog_job(
         del meanings["name"]
     signals = tuple(analysis.signal_columns())
     units = {}
-    if reading.exposure is not None:
-        meanings["exposure"] = "the exposure of the on region"
-        meanings |= {f"{name}_rate": f"{name} / exposure" for name in signals}
+    kind = "flux" if reading.flux else "rate"
+    if reading.exposure is not None or reading.flux:
+        meanings["exposure"] = (
+            "the counts for a unit of flux" if reading.flux else "the exposure of the on region"
+        )
+        meanings |= {f"{name}_{kind}": f"{name} / exposure" for name in signals}
         if catalog.exposure_unit:
             inverse = _inverse(catalog.exposure_unit)
-            units = {"exposure": catalog.exposure_unit} | {f"{n}_rate": inverse for n in signals}
+            units = {"exposure": catalog.exposure_unit} | {f"{n}_{kind}": inverse for n in signals}
     given = {key: value for key, value in asdict(reading).items() if value not in (None, False)}
     numerals = {
         name: None
@@ -112,7 +115,7 @@ def catalog_job(
     }
     return Job(
         pieces=partial(catalog.pieces, part_rows),
-        function=_AnalyseBlock(analysis, signals),
+        function=_AnalyseBlock(analysis, signals, kind),
         settings=analysis.settings(),
         # A spectrum's row is named after its file.
         identity={
@@ -134,6 +137,8 @@ class _AnalyseBlock:
     analysis: Callable[..., dict[str, NDArray[Any]]]
     signals: tuple[str, ...]
     """The columns that are measured in signal counts."""
+    kind: str
+    """What such a column is over the exposure: a rate or a flux."""
 
     def __call__(self, block: Block) -> Rows:
         columns: dict[str, NDArray[Any]] = {} if block.name is None else {"name": block.name}
@@ -146,7 +151,7 @@ class _AnalyseBlock:
         results = self.analysis(np.where(usable, block.n_on, np.nan), block.n_off, block.alpha)
         status = results.pop("status")
         status = np.where(usable | np.isnan(block.exposure), status, np.uint8(Status.BAD_ARGUMENT))
-        rates = {f"{name}_rate": results[name] / block.exposure for name in self.signals}
+        rates = {f"{name}_{self.kind}": results[name] / block.exposure for name in self.signals}
         columns |= results | {"exposure": block.exposure} | rates | {"status": status}
         return Rows(columns, block.extra)
 

@@ -6,6 +6,7 @@ import typer
 
 from onoff_jax.cli import options
 from onoff_jax.cli.output import Output, Overwrite, PartRows, Scheduler, ShardText, run_and_report
+from onoff_jax.errors import InputError
 
 
 def _reading(metavar: str, text: str) -> Any:
@@ -62,6 +63,20 @@ def run(
             rich_help_panel="Reading the input",
         ),
     ] = False,
+    flux: Annotated[
+        str | None, _reading("MODEL", "Add fluxes for a spectrum such as 'power_law(index=2)'.")
+    ] = None,
+    flux_band: Annotated[
+        str | None, _reading("BAND", "The band of the fluxes; by default that of --energy.")
+    ] = None,
+    energy_flux: Annotated[
+        bool,
+        typer.Option(
+            "--energy-flux",
+            help="Fluxes in erg, not in photons.",
+            rich_help_panel="Reading the input",
+        ),
+    ] = False,
     shard: ShardText = None,
     scheduler: Scheduler = None,
     part_rows: PartRows = None,
@@ -89,6 +104,13 @@ def run(
         device=device,
     )
     share = None if shard is None else Shard.parse(shard)
+    assumed = None
+    if flux or flux_band or energy_flux:
+        from onoff_jax.spectra import AssumedModel
+
+        if not (flux and (band := flux_band or energy)):
+            raise InputError("Fluxes need --flux MODEL, and a band from --flux-band or --energy.")
+        assumed = AssumedModel(flux, band, energy_flux)
     reading = ReadOptions(
         n_on=n_on,
         n_off=n_off,
@@ -100,6 +122,7 @@ def run(
         energy=energy,
         channels=channels,
         per_group=per_group,
+        flux=assumed,
     )
     check_run(output, inputs, shard=share, overwrite=overwrite)
     catalog = open_catalog(inputs, reading)

@@ -137,6 +137,8 @@ def _check(sources: Sequence[str], options: ReadOptions) -> None:
         seen.add(path)
     if options.energy and options.channels:
         raise InputError("--energy and --channels both choose a band; give one of them.")
+    if options.flux and options.exposure:
+        raise InputError("--flux takes the exposure from the response; leave out --exposure.")
     if options.group_by and options.name not in (None, options.group_by):
         raise InputError("With --group-by each row is named after its group; leave out --name.")
 
@@ -149,7 +151,9 @@ def _open(source: str, options: ReadOptions) -> tuple[Table, Selection]:
             f"{table.source} is a table, not a spectrum; "
             "leave out --energy, --channels and --per-group."
         )
-    return table, select(table, options)
+    if options.flux and not table.is_spectrum:
+        raise InputError(f"{table.source} is a table and has no response; leave out --flux.")
+    return table, select(table, replace(options, exposure="exposure") if options.flux else options)
 
 
 def _grouped(catalog: Catalog) -> Catalog:

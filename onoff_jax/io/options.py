@@ -1,6 +1,27 @@
 """What the user may say about how a catalog is read."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from onoff_jax.io.ogip import Spectrum
+
+
+class FluxModel(Protocol):
+    """What the reader needs of `spectra.AssumedModel`."""
+
+    @property
+    def exposure_unit(self) -> str: ...
+
+    def exposure(
+        self, spectrum: "Spectrum", used: "NDArray[np.bool_]"
+    ) -> "NDArray[np.float64]": ...
+
+    def files(self, spectrum: "Spectrum") -> list[Path]: ...
 
 
 @dataclass(frozen=True)
@@ -27,3 +48,5 @@ class ReadOptions:
     """The channels of a spectrum, as `39:68`, both ends included."""
     per_group: bool = False
     """One row for each group of a spectrum's channels, not one for the file."""
+    flux: FluxModel | None = None
+    """Take as a spectrum's exposure the counts that a unit of flux gives under this model."""

@@ -196,7 +196,7 @@ def _weighted(model: Model, rule: tuple[Bins, Array], values: Values) -> Array:
 class Formula(Model):
     """`function(bins, **arguments)`, with energies in a unit of its own."""
 
-    function: Callable[..., Array] = static()
+    function: Callable[..., Array] = static()  # noqa: RUF009
     slots: tuple[Slot, ...] = static()
     kev: float = static(default=1.0)
     """The unit of energy in keV."""
@@ -217,7 +217,7 @@ class Formula(Model):
 class Combined(Model):
     left: Model
     right: Model
-    operation: Callable[[Array, Array], Array] = static()
+    operation: Callable[[Array, Array], Array] = static()  # noqa: RUF009
 
     def density(self, bins: Bins, values: Values) -> Array:
         return self.operation(self.left.density(bins, values), self.right.density(bins, values))

@@ -56,6 +56,10 @@ def open_spectrum(source: str, path: Path, options: ReadOptions) -> Table:
         "channel_min": Column(np.minimum.reduceat(spectrum.channel[used], starts)),
         "channel_max": Column(np.maximum.reduceat(spectrum.channel[used], starts)),
     }
+    if options.flux:
+        exposure = np.bincount(group, options.flux.exposure(spectrum, used))
+        columns["exposure"] = Column(exposure.astype(float), unit=options.flux.exposure_unit)
+        files += options.flux.files(spectrum)
     if options.energy:
         e_min, e_max = spectrum.energy_bounds()
         columns["e_min"] = Column(np.minimum.reduceat(e_min[used], starts), unit="keV")
