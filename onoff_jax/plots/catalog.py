@@ -98,11 +98,13 @@ def plot_comparison(results: Source, *, ax: Axes | None = None) -> Axes:
         cells = cells[np.argsort(counts[cells])]
         x, y = _LINEAR * np.sinh(_CELL * np.stack([cells // _CELLS - _CELLS, cells % _CELLS]))
         ax, norm = given_or_new(ax), LogNorm(1, max(counts.max(), 10))
-        dots = ax.scatter(x, y, 6, counts[cells], "s", norm=norm, linewidths=0, rasterized=True)
+        dots = ax.scatter(
+            x, y, 6, counts[cells], marker="s", norm=norm, linewidths=0, rasterized=True
+        )
         ax.figure.colorbar(dots, ax=ax, label="rows in a cell")
 
     top = max(x.max(), y.max(), 3.0)
-    ax.plot([0, top], [0, top], color=GREY, linestyle=":", linewidth=1, label="equal", zorder=0)
+    ax.plot([0, top], [0, top], color=GREY, linestyle=":", linewidth=1, label="equal")
     if (farthest := max(top, -x.min())) > 3 * _LINEAR:
         steps = [0, 5, 20, 100] if farthest < 500 else [0, 10, 100]
         ticks = np.array([*steps, *10 ** np.arange(3, 10)])

@@ -83,14 +83,24 @@ def plot_signals(
     xlabel = x if isinstance(x, str) else ""
     if isinstance(x, str) and isinstance(x_max, str):
         xlabel = f"{x} to {x_max}"
-    ax.set(xlabel=literal(xlabel + (f" [{along.unit}]" if along.unit else "")), ylabel=ylabel)
+    ax.set(
+        xlabel=literal(f"{xlabel} [{along.unit}]".lstrip() if along.unit else xlabel), ylabel=ylabel
+    )
     if place.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
     if log:
         ax.set(xscale="log", yscale="log")
     else:
         ax.set_ylim(bottom=0)
-    ax.legend(title=prior_remark(settings["prior"]), fontsize="small", title_fontsize="small")
+    ax.legend(
+        title=prior_remark(settings["prior"]),
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        frameon=False,
+        fontsize="small",
+        title_fontsize="small",
+    )
     return ax
 
 
@@ -144,5 +154,5 @@ def _scale(exposure: Column | None) -> tuple[NDArray[Any] | float, str]:
     values = _values(exposure)
     if values.dtype.kind != "f":
         raise InputError("give exposure as numbers")
-    unit = f" [counts / ({literal(exposure.unit)})]" if exposure.unit else ""
+    unit = f" [counts per {literal(exposure.unit)}]" if exposure.unit else ""
     return np.where(values > 0, values, np.nan), f"signal / exposure{unit}"

@@ -1,0 +1,61 @@
+"""How often background alone passes a threshold when alpha is uncertain.
+
+    python scripts/alpha_sigma_false_alarms.py
+
+Each simulated field has its own true alpha, normal about the stated one and cut at 0.
+"""
+
+import argparse
+
+import numpy as np
+
+import onoff_jax as oj
+
+CASES = [
+    (1, 0.1, 0.2),
+    (10, 0.2, 0.1),
+    (10, 0.2, 0.3),
+    (100, 0.2, 0.1),
+    (1e3, 0.1, 0.05),
+    (1e4, 1, 0.02),
+]
+"""The background in the on region, alpha, and its relative error."""
+
+
+def empty_fields(rng, size, background, alpha, sigma):
+    """The distinct pairs of counts among so many fields, and the part of the fields with each."""
+    n_on = rng.poisson(background * np.maximum(rng.normal(1, sigma, size), 0))
+    n_off = rng.poisson(background / alpha, size)
+    pairs, counts = np.unique(n_on << 32 | n_off, return_counts=True)
+    return pairs >> 32, pairs & (2**32 - 1), counts / size
+
+
+def false_alarms(background, alpha, sigma, thresholds, size, seed=0):
+    """The rates at each threshold: with an exact alpha, with the error ignored, and allowed for."""
+    rng = np.random.default_rng(seed)
+    exact, uncertain = (empty_fields(rng, size, background, alpha, k) for k in (0, sigma))
+    rates = []
+    for (n_on, n_off, part), assumed in ((exact, 0), (uncertain, 0), (uncertain, sigma)):
+        z = oj.analyze(n_on, n_off, alpha, alpha_sigma=assumed).bayes_z
+        rates.append([part[z >= threshold].sum() for threshold in thresholds])
+    return np.transpose(rates)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--fields", type=int, default=10**7)
+    fields = parser.parse_args().fields
+    print("| background | alpha | error | z | alpha exact | error ignored | with `alpha_sigma` |")
+    print("|---" * 7 + "|")
+    for background, alpha, sigma in CASES:
+        for z, rates in zip(
+            (3, 4), false_alarms(background, alpha, sigma, (3, 4), fields), strict=True
+        ):
+            cells = (
+                f"{background:,.0f}",
+                alpha,
+                f"{sigma:.0%}",
+                z,
+                *(f"{rate:.1e}" for rate in rates),
+            )
+            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
