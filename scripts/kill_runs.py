@@ -2,15 +2,18 @@
 
     python scripts/kill_runs.py --kills 200
 
-Each round runs one command again and again, killing it each time, until it finishes. After every
-kill, the parts that were finished before must be untouched, and the output must be absent, the
-earlier file, or the whole result. At the end of a round it must equal an unbroken run's.
+Each round runs one command again and again, killing it at a later stage each time, until it
+finishes. After every kill, the parts that were finished before must be untouched, and the output
+must be absent, the earlier file, or the whole result. At the end it must equal an unbroken run's.
 """
 
 import argparse
+import contextlib
+import io
+import multiprocessing
+import os
 import random
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,11 +24,27 @@ import h5py
 import numpy as np
 
 PARTS = 16
-PART_ROWS = 500
-START_UP_SECONDS = 2
+PART_ROWS = 400
 EARLIER = b"an earlier result"
 # Batch shape changes the last bits, and this is a hundredth of the stated accuracy.
 TOLERANCE = 1e-10
+
+AIMS = ("starting", *("computing", "writing") * 2, "joining", "joining", "clearing up")
+"""What the kills of one round wait for."""
+MEAN_DELAY = {"starting": 0.1, "computing": 0.02, "writing": 0.002, "joining": 0.02}
+"""Seconds from the start of a stage to the kill."""
+
+# Forking from a process that has done the imports halves the time of a small run.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["onoff_jax.cli.app", "onoff_jax.batch", "onoff_jax.engine.bayes"])
+
+
+def onoff(arguments: list[str]) -> None:
+    from onoff_jax.cli.app import main
+
+    sys.argv = ["onoff", *arguments]
+    with contextlib.redirect_stdout(io.StringIO()):
+        main()
 
 
 def write_catalog(path: Path, seed: int) -> None:
@@ -55,49 +74,68 @@ def check_equal(path: Path, expected: dict[str, np.ndarray]) -> None:
             np.testing.assert_array_equal(found[name], values, err_msg=name)
 
 
-def in_parts(output: Path, pattern: str) -> dict[Path, int]:
-    """When each such file among the run's parts was written."""
+def in_parts(output: Path, pattern: str) -> set[tuple[Path, int]]:
+    """Such files among the run's parts, with the time at which each was written."""
     try:
         paths = output.parent.glob(f"{output.name}.parts/*/{pattern}")
-        return {path: path.stat().st_mtime_ns for path in paths}
-    except FileNotFoundError:  # The run is clearing them away.
-        return {}
+        return {(path, path.stat().st_mtime_ns) for path in paths}
+    except FileNotFoundError:  # The run has just moved one.
+        return set()
 
 
-def finished_parts(output: Path) -> dict[Path, int]:
+def finished_parts(output: Path) -> set[tuple[Path, int]]:
     return in_parts(output, "[0-9]*.h5")
 
 
-def wait_for_a_moment(process: subprocess.Popen, output: Path, rng: random.Random) -> bool:
-    """Wait for a random moment, and tell whether the run was seen to begin joining its parts.
-
-    Most of a small run is start-up, so most moments are counted from a random later step: the end
-    of a part, or the start of the join.
-    """
-
-    def joins() -> set[Path]:
-        return set(in_parts(output, f".{output.name}.*"))
-
-    if rng.random() < 0.15:
-        time.sleep(rng.uniform(0, START_UP_SECONDS))
-        return False
-    part, earlier_joins = len(finished_parts(output)) + rng.randint(1, PARTS), joins()
-    joining = False
-    while process.poll() is None and not joining and len(finished_parts(output)) < part:
-        time.sleep(0.002)
-        joining = bool(joins() - earlier_joins)
-    time.sleep(rng.expovariate(1 / 0.03))
-    return joining
+def published(output: Path) -> bool:
+    return output.exists() and output.stat().st_size != len(EARLIER)
 
 
-def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
+def stage(output: Path, earlier: set[Path]) -> str:
+    """How far a run has come, by the files that were not there `earlier`."""
+    names = [path.name for path, _ in in_parts(output, "*") if path not in earlier]
+    if published(output):
+        return "clearing up"
+    if any(name.startswith(f".{output.name}") for name in names):
+        return "joining"
+    if any(name.startswith(".") for name in names):
+        return "writing"
+    return "computing" if names else "starting"
+
+
+def run(command: list[str], output: Path, aim: str | None, rng: random.Random) -> str | None:
+    """Run the command, and kill it soon after it reaches `aim`. Tell where the kill landed."""
+    earlier = {path for path, _ in in_parts(output, "*")}
+    process = PROCESSES.Process(target=onoff, args=(command,))
+    process.start()
+    number, landed = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]), None
+    if aim:
+        while process.is_alive() and stage(output, earlier) not in (aim, "clearing up"):
+            time.sleep(0.001)
+        time.sleep(rng.expovariate(1) * MEAN_DELAY.get(aim, 0.001))
+        if process.is_alive():
+            with contextlib.suppress(ProcessLookupError):
+                # Holding the run still shows just where the kill finds it.
+                os.kill(process.pid, signal.SIGSTOP)
+                landed = stage(output, earlier)
+                os.kill(process.pid, number)
+                os.kill(process.pid, signal.SIGCONT)
+    process.join()
+    if process.exitcode not in ((0, -number, 128 + number) if landed else (0,)):
+        raise AssertionError(f"the run failed with status {process.exitcode}")
+    return landed if process.exitcode else None
+
+
+def kill_runs(
+    folder: Path, kills: int, seed: int = 0, aims: tuple[str, ...] = AIMS
+) -> Counter[str]:
     """Deliver this many kills, and count them by how far the run had come."""
     rng = random.Random(seed)
     catalog, output = folder / "catalog.h5", folder / "results.h5"
     write_catalog(catalog, seed)
-    command = [sys.executable, "-m", "onoff_jax", "run", str(catalog), "-o", str(output)]
-    command += ["--grid", "32", "--part-rows", str(PART_ROWS)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    command = ["run", str(catalog), "-o", str(output)]
+    command += ["--grid", "256", "--part-rows", str(PART_ROWS)]
+    run(command, output, None, rng)
     expected = contents(output)
 
     landed: Counter[str] = Counter()
@@ -106,26 +144,18 @@ def kill_runs(folder: Path, kills: int, seed: int = 0) -> Counter[str]:
         overwrite = ["--overwrite"] * rng.randint(0, 1)
         if overwrite:
             output.write_bytes(EARLIER)
-        published = False
-        while not published or Path(f"{output}.parts").exists():
+        left = list(aims[: kills - landed.total()])
+        while not published(output) or Path(f"{output}.parts").exists():
             before = finished_parts(output)
-            with subprocess.Popen(command + overwrite, stdout=subprocess.DEVNULL) as process:
-                number = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM])
-                if landed.total() < kills:
-                    joining = wait_for_a_moment(process, output, rng)
-                    process.send_signal(number)
-            if process.returncode not in (0, -number, 128 + number):
-                raise AssertionError(f"the run failed with status {process.returncode}")
-
-            after = finished_parts(output)
-            published = output.read_bytes() != EARLIER if overwrite else output.exists()
-            if published:
+            aim = left.pop(0) if left and not published(output) else None
+            if where := run(command + overwrite, output, aim, rng):
+                landed[where] += 1
+            if published(output):
                 check_equal(output, expected)
-            elif process.returncode == 0 or not before.items() <= after.items():
+            elif not where or not before <= finished_parts(output):
                 raise AssertionError("finished work was lost, or was done again")
-            if process.returncode:
-                stage = "among the parts" if after != before else "before a new part"
-                landed["once whole" if published else "while joining" if joining else stage] += 1
+            elif overwrite and output.read_bytes() != EARLIER:
+                raise AssertionError("the earlier file was damaged")
         np.testing.assert_equal(sorted(folder.iterdir()), [catalog, output], "files were left")
     return landed
 
@@ -137,6 +167,6 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         stages = kill_runs(Path(scratch), arguments.kills, arguments.seed)
-    for stage, count in stages.most_common():
-        print(f"{count:4} kills {stage}")
+    for name, count in stages.most_common():
+        print(f"{count:4} kills while {name}")
     print(f"{stages.total()} kills lost nothing and left no partial file.")

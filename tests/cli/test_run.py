@@ -4,15 +4,16 @@ import csv
 import io
 import os
 import re
-import runpy
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from astropy.table import Table
+from kill_runs import kill_runs
 
 from onoff_jax.batch import run_catalog
 from onoff_jax.cli import options
@@ -196,5 +197,15 @@ with output.stop_cleanly():
 
 def test_a_few_kills_at_random_moments_lose_nothing(folder):
     (folder / "kills").mkdir()
-    kill_runs = runpy.run_path(str(SCRIPTS / "kill_runs.py"))["kill_runs"]
-    assert kill_runs(folder / "kills", kills=3).total() == 3
+    aims = ("computing", "writing", "joining", "clearing up")
+    assert kill_runs(folder / "kills", kills=4, aims=aims).total() == 4
+
+
+def test_verify_passes_a_run_with_grids_and_catches_a_changed_value(onoff):
+    Path("two.csv").write_text("n_on,n_off,alpha\n15,19,33/525\n,1,1\n2830,19068,0.0308\n")
+    onoff("run", "two.csv", "-o", "out.h5", "--grid", 256)
+    status, out, _ = onoff("verify", "out.h5")
+    assert status == 0 and "recomputed 2" in out
+    with h5py.File("out.h5", "r+") as file:
+        file["grid/logpdf"][0] += 1e-6
+    assert onoff("verify", "out.h5").status == 1

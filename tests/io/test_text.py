@@ -83,7 +83,30 @@ def test_a_cell_without_a_count_is_missing_not_zero(saved, cell):
     np.testing.assert_array_equal(numbers(block), [[np.nan, 3], [2, 4], [0.1, 0.2]])
 
 
-@pytest.mark.parametrize("row", ["a,,,", "a,---,---,---", "---,---,---,---", "(a),n/a,n/a,n/a"])
+@pytest.mark.parametrize(
+    "units", ["-,[ct],[ct],-,[h]", "-,counts,counts,--,h", "-,-,-,-,h", ",,,,h"]
+)
+def test_a_line_of_units_may_have_dashes_and_bare_words(saved, units):
+    block = read_catalog(saved(f"name,n_on,n_off,alpha,live\n{units}\nb,3,4,0.2,1.5\n"))
+    assert numbers(block) == [[3], [4], [0.2]]
+    assert (block.extra["live"].unit, list(block.extra)) == ("h", ["live"])
+
+
+def test_a_word_above_words_is_no_unit(saved):
+    block = read_catalog(saved("n_on,n_off,alpha,name\n-,-,-,Crab\n3,4,0.2,Vela\n"))
+    assert text(block.name) == ["Crab", "Vela"]
+
+
+@pytest.mark.parametrize("date", ["2020-01-31", "2020-01-31T23:59:01.5Z", "31.01.2020"])
+def test_a_date_is_kept_but_is_not_the_name(saved, date):
+    block = read_catalog(saved(f"date,source,n_on,n_off,alpha\n{date},Crab,3,4,0.2\n,Vela,1,1,1\n"))
+    assert text(block.name) == ["Crab", "Vela"]
+    assert text(block.extra["date"].values) == [date, ""]
+
+
+@pytest.mark.parametrize(
+    "row", ["a,,,", "a,---,---,---", "---,---,---,---", "(a),n/a,n/a,n/a", ",,,n/a", ",,,#DIV/0!"]
+)
 def test_a_first_row_without_values_stays_a_row(saved, row):
     block = read_catalog(saved(f"name,n_on,n_off,alpha\n{row}\nb,3,4,0.2\n"))
     np.testing.assert_array_equal(block.n_on, [np.nan, 3])

@@ -20,6 +20,7 @@ COMMENT = r"^\s*#+(\s|$)"
 """Starts a remark even if that is as wide as a row, whereas `#12` may be a name."""
 _TITLE_LINES = 200
 _SAMPLE_ROWS = 1000
+_DATE = re.compile(r"(\d{4}[-/]\d\d[-/]\d\d|\d\d?[./]\d\d?[./]\d{4})([T ]\d\d?:[\d:.+-]+Z?)?")
 
 
 class Header(NamedTuple):
@@ -65,7 +66,7 @@ def read_header(source: str, lines: list[str], options: ReadOptions) -> Header:
         raise InputError(f"{source} has no header line; add one, such as n_on,n_off,alpha.")
     rows = [[cell.strip() for cell in row] for row in islice(_rows(reader), _SAMPLE_ROWS)]
     units = [""] * len(names)
-    if not ecsv and rows and _is_units(rows[0], names, options):
+    if not ecsv and rows and _is_units(rows[0], rows[1:], names, options):
         units = [cell.strip("[]()") for cell in rows.pop(0)]
         header_lines += 1
     if not ecsv and rows and _is_rule(rows[0]):
@@ -83,6 +84,8 @@ def read_header(source: str, lines: list[str], options: ReadOptions) -> Header:
         elif names[i] or any(cells):
             unit = None if MISSING.fullmatch(units[i]) else units[i]
             fields[name] = Field(TEXT, unit, numerals=not any(map(is_text, cells)))
+        if name in fields and fields[name].dtype == TEXT and _are_dates(cells):
+            fields[name] = fields[name]._replace(numerals=True)
         names[i] = name
     marks = Marks() if ecsv else Marks.infer(set().union(*sample), delimiter)
     return Header(header_lines, delimiter, names, fields, marks, ecsv)
@@ -92,19 +95,29 @@ def _is_content(line: str) -> bool:
     return bool(line.strip(' \t\r\n,;|"')) and not line.lstrip().startswith("#")
 
 
-def _is_units(row: list[str], names: list[str], options: ReadOptions) -> bool:
+def _are_dates(cells: set[str]) -> bool:
+    given = [cell for cell in cells if not MISSING.fullmatch(cell)]
+    return bool(given) and all(map(_DATE.fullmatch, given))
+
+
+def _is_units(
+    row: list[str], below: list[list[str]], names: list[str], options: ReadOptions
+) -> bool:
     """Whether a line under the header holds units, and cannot be a row with missing values."""
     if len(row) != len(names) or any(is_number(cell) or "\n" in cell for cell in row):
         return False
-    marked = {
-        name
-        for name, cell in zip(names, row, strict=True)
-        if re.fullmatch(r"\[.*\]|\(.*\)|counts?|cts?|events", cell, re.IGNORECASE)
-    }
-    return bool(marked) and all(
-        name in marked or not row[names.index(name)]
-        for name in (names[0], *count_columns(names, options))
-    )
+    leading = {0, *map(names.index, count_columns(names, options))}
+
+    def is_unit(i: int) -> bool:
+        if re.fullmatch(r"\[.*\]|\(.*\)|counts?|cts?|events", row[i], re.IGNORECASE):
+            return True
+        # A bare word, such as deg, is a unit only above numbers.
+        bare = i not in leading and row[i][:1].isalpha() and is_text(row[i])
+        cells = [other[i] for other in below if len(other) == len(names)] if bare else []
+        return any(map(is_number, cells)) and not any(map(is_text, cells))
+
+    marked = set(filter(is_unit, range(len(names))))
+    return bool(marked) and all(i in marked or not row[i].strip("-") for i in leading)
 
 
 def _is_rule(row: list[str]) -> bool:
