@@ -27,6 +27,7 @@ from .plots.posterior import plot_posterior as plot_posterior
 from .plots.posterior import plot_row as plot_row
 from .plots.signals import plot_signals as plot_signals
 from .status import Status as Status
+from .studies.flux import joint_flux as joint_flux
 from .studies.hypotheses import association_table as association_table
 from .studies.hypotheses import compare_hypotheses as compare_hypotheses
 from .studies.hypotheses import counting_cut as counting_cut
@@ -42,6 +43,7 @@ from .studies.planning import correct_decision as correct_decision
 from .studies.planning import distinguishability as distinguishability
 from .studies.planning import time_to_detect as time_to_detect
 from .studies.planning import time_to_distinguish as time_to_distinguish
+from .studies.population import population_evidence as population_evidence
 from .studies.rates import detection_rate as detection_rate
 from .studies.rates import detection_threshold as detection_threshold
 

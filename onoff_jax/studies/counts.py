@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.engine.devices import Device
-from onoff_jax.engine.rows import Floats, Rows, check_count
+from onoff_jax.engine.rows import Floats, Rows, check_count, row_status, warn_of_bad_rows
 from onoff_jax.engine.runner import Block, compute
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
@@ -48,17 +48,33 @@ def for_good_rows(
     return compute(work, rows, [0] * outputs, device, block_rows)
 
 
+def good_rows(rows: Rows) -> tuple[Flags, list[Floats]]:
+    """Which rows are valid, and their columns, with a warning. A fourth column is an exposure."""
+    columns = rows[:]
+    status = row_status(*columns[:3])
+    for exposure in columns[3:]:
+        status[(status == 0) & np.isnan(exposure)] = Status.MISSING
+        status[(status == 0) & ((exposure <= 0) | np.isinf(exposure))] = Status.BAD_ARGUMENT
+    good = status == 0
+    if not good.any():
+        cause = f"; in the first, {Status(status[0]).message}" if rows.size else ""
+        raise InputError(f"give at least one good row{cause}")
+    warn_of_bad_rows(status.reshape(rows.shape))
+    return good, [column[good] for column in columns]
+
+
 def solve(
     device: Device, ladder: Sequence[Stage], outputs: int, *columns: ArrayLike
 ) -> list[Floats]:
     """A ladder's outputs for any arrays of valid arguments. Needs the engine's settings."""
     arrays = np.broadcast_arrays(*(np.asarray(column, np.float64) for column in columns))
-    results = [np.empty(arrays[0].size) for _ in range(outputs)]
+    points = (ladder[0].points,) if ladder[0].points else ()
+    results = [np.empty((arrays[0].size, *points)) for _ in range(outputs)]
     block = Block(0, np.zeros(arrays[0].size, np.uint8), device)
     block.solve(ladder, [array.ravel() for array in arrays], results)
     for result in results:
         result[block.status != 0] = np.nan
-    return [result.reshape(arrays[0].shape) for result in results]
+    return [result.reshape(arrays[0].shape + points) for result in results]
 
 
 def tails(

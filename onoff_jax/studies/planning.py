@@ -165,7 +165,8 @@ def time_to_detect(
 ) -> Floats:
     """The on time at which `detection_rate` reaches `chance`; inf if not within 1e10 counts.
 
-    The off time is that over alpha, and the result is good to 1e-6.
+    The off time is that over alpha, and the result is good to 1e-6. It is also inf if, with
+    `alpha_sigma`, the expected counts never reach the threshold.
     """
     detector = Detector(statistic, alpha_sigma)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha, chance=chance, threshold=threshold)
@@ -178,9 +179,14 @@ def time_to_detect(
             counts = signal[at] * time, background[at] * time
             return detector.rate(device, *counts, ratio[at], cut[at], rare=False) >= goal[at]
 
+        # An error on alpha caps the significance. Near the cap a search would sum over billions.
+        longest = MAX_COUNT / largest_mean(*columns)
+        typical = (signal + background) * longest, background / ratio * longest, ratio
+        hopeless = bool(alpha_sigma) & ~(detector(device, *typical) > detector.score(cut))
         z = np.clip(np.abs(cut) + ndtri(goal), 1, 10)
         variance = z**2 * (background * (1 + ratio) + signal / 2)
-        return [_time_needed(enough, signal, variance, largest_mean(*columns), 1e-6)]
+        hope = np.where(hopeless, 0.0, signal)
+        return [_time_needed(enough, hope, variance, largest_mean(*columns), 1e-6)]
 
     return for_good_rows(find, rows, 1, device)[0]
 

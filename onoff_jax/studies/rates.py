@@ -62,6 +62,12 @@ class Detector:
         (value,) = solve(device, ladder or ladders.LOG_BAYES_FACTOR, 1, *measurement)
         return value if ladder else -value
 
+    def score(self, threshold: Floats) -> Floats:
+        """A threshold on the statistic, as one on the score."""
+        if self.statistic == "bayes_z":
+            return np.where(threshold > 0, -np.log(2) - log_ndtr(-threshold), -np.inf)
+        return -threshold if self.statistic == "log_b01" else threshold
+
     def rate(
         self,
         device: Device,
@@ -73,15 +79,11 @@ class Detector:
         rare: bool = True,
     ) -> Floats:
         """The chance of a detection, for valid rows. Without `rare`, only to 1e-18."""
-        if self.statistic == "log_b01":
-            threshold = -threshold
-        elif self.statistic == "bayes_z":
-            threshold = np.where(threshold > 0, -np.log(2) - log_ndtr(-threshold), -np.inf)
         means = signal + background, background / alpha
         # The effective off measurement narrows with its counts, which can raise a significance.
         falls = not self.alpha_sigma
         return chance_of_reaching(
-            device, self, threshold, *means, alpha, falls_with_off=falls, rare=rare
+            device, self, self.score(threshold), *means, alpha, falls_with_off=falls, rare=rare
         )
 
 
