@@ -71,9 +71,10 @@ LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NO
 @lru_cache
 def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage, ...]:
     """The stages for one of the functions in `kernels.regimes`, up to that level."""
-    rare = (regimes.FEW_LAST, regimes.MANY_LAST)
+    # These are slow and rare, so a tile is seldom full.
+    tiles = {regimes.FEW_LAST: 32, regimes.MANY_LAST: 16}
     return tuple(
-        Stage(task, (regime,), points, 24 if regime in rare else 136, regime.suits)
+        Stage(task, (regime,), points, tiles.get(regime, 136), regime.suits)
         for regime in regimes.ladder(level)
         # This regime saves only the steps to the mode and the interval.
         if regime != regimes.FEW_FALLING or task is regimes.summary

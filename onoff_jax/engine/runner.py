@@ -37,21 +37,16 @@ class Block(NamedTuple):
         *constants: float,
     ) -> None:
         """Fill in each good row's outputs from the first stage that vouches for it."""
-        pending = np.flatnonzero(self.status == 0)
+        pending = self.status == 0
         for stage in ladder:
-            if not len(pending):
+            if not pending.any():
                 return
-            left = []
-            if stage.suits:
-                whole = len(pending) == len(self.status)
-                suited = stage.suits(*(x if whole else x[pending] for x in columns[:3]))
-                left, pending = [pending[~suited]], pending[suited]
-            if len(pending):
-                for batch, (*values, sound) in stage.run(self.device, columns, pending, constants):
+            suited = pending & stage.suits(*columns[:3]) if stage.suits else pending
+            if len(index := np.flatnonzero(suited)):
+                for place, (*values, sound) in stage.run(self.device, columns, index, constants):
                     for output, value in zip(outputs, values, strict=True):
-                        output[batch] = value
-                    left.append(batch[~sound])
-            pending = np.concatenate(left)
+                        output[place] = value
+                    pending[place] = ~sound
         self.status[pending] = Status.NOT_CONVERGED
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from threading import Lock
 from typing import Any
 
@@ -21,6 +21,8 @@ Kernel = Callable[..., tuple[Array, ...]]
 
 _CPU_VALUES = 2**13
 _GPU_ROWS = (2**10, 2**14, 2**18)
+# Our own threads keep the cores busy, and a loop that XLA splits among its own is not vectorised.
+_CPU_OPTIONS: dict[str, str | bool] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 _compiling = Lock()
 
 
@@ -52,21 +54,27 @@ class Stage:
         columns: list[Floats],
         index: NDArray[np.intp],
         constants: tuple[float, ...],
-    ) -> Iterator[tuple[NDArray[np.intp], list[NDArray[Any]]]]:
-        """The results for the rows at `index`, a batch at a time. Needs x64 to be on."""
+    ) -> Iterator[tuple[slice | NDArray[np.intp], list[NDArray[Any]]]]:
+        """The results for the rows at an increasing `index`, a batch at a time with its place."""
         capacity = self._capacity(device, len(index))
         tile = min(self.tile, capacity) if device.platform == "cpu" else capacity
         with _compiling:
             program = _compile(self, device, capacity, tile, len(columns), len(constants))
+        whole = len(index) == len(columns[0])
         for start in range(0, len(index), capacity):
             batch = index[start : start + capacity]
-            tiles = -(-len(batch) // tile)
+            size = len(batch)
+            tiles = -(-size // tile)
             packed = np.empty((len(columns), capacity))
             for row, column in zip(packed, columns, strict=True):
-                column.take(batch, out=row[: len(batch)], mode="clip")
-            packed[:, len(batch) : tiles * tile] = packed[:, :1]
+                if whole:
+                    row[:size] = column[start : start + size]
+                else:
+                    column.take(batch, out=row[:size], mode="clip")
+            packed[:, size : tiles * tile] = packed[:, :1]
             results = program(packed, np.array([tiles, *constants], np.float64))
-            yield batch, [np.asarray(result)[: len(batch)] for result in results]
+            place = slice(start, start + size) if whole else batch
+            yield place, [np.asarray(result)[:size] for result in results]
 
     def _capacity(self, device: Device, rows: int) -> int:
         """The rows of one call."""
@@ -92,17 +100,18 @@ def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ..
         # One shape serves every length, since the loop stops after the last tile in use.
         kernel = jax.jit(stage)
 
-        def fill(i: Array, results: tuple[Array, ...]) -> tuple[Array, ...]:
-            fresh = kernel(*lax.dynamic_slice_in_dim(packed, i * tile, tile, 1), *constants)
-            return tuple(
-                lax.dynamic_update_slice_in_dim(result, part, i * tile, 0)
-                for result, part in zip(results, fresh, strict=True)
-            )
+        def take(i: Array | int) -> list[Array]:
+            return [lax.dynamic_slice_in_dim(column, i * tile, tile) for column in packed]
 
-        shapes = kernel.eval_shape(*packed[:, :tile], *constants)
+        # A tile arrives as the loop's state: XLA may not vectorise code that slices its own input.
+        def fill(i: Array, state: tuple[Any, Any]) -> tuple[Any, Any]:
+            rows, results = state
+            put = partial(lax.dynamic_update_slice_in_dim, start_index=i * tile, axis=0)
+            return take(i + 1), tuple(map(put, results, kernel(*rows, *constants)))
+
+        shapes = kernel.eval_shape(*take(0), *constants)
         empty = tuple(jnp.zeros((capacity, *s.shape[1:]), s.dtype) for s in shapes)
-        results: tuple[Array, ...] = lax.fori_loop(0, tiles.astype(int), fill, empty)
-        return results
+        return tuple(lax.fori_loop(0, tiles.astype(int), fill, (take(0), empty))[1])
 
     return run
 
@@ -116,7 +125,8 @@ def _compile(
     arguments = [jax.ShapeDtypeStruct(shape, np.float64, sharding=sharding) for shape in shapes]
 
     def build() -> Compiled:
-        return jax.jit(program(stage, tile)).lower(*arguments).compile()
+        options = _CPU_OPTIONS if device.platform == "cpu" else None
+        return jax.jit(program(stage, tile)).lower(*arguments).compile(options)
 
     kernel = f"{stage.kernel.__module__}.{getattr(stage.kernel, '__qualname__', '<>')}"
     name = f"{kernel}{stage.static}{stage.points, tile, shapes}"

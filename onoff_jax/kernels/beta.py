@@ -4,6 +4,7 @@ Z = I_{1/(1+α)}(b, a) is the tail of v = ln(X/αY) beyond 0. The density of v i
 Gauss rule serves for all counts, on whichever side of 0 leads away from its peak.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -12,20 +13,37 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from onoff_jax.kernels.nodes import apply, column, gauss_legendre
-from onoff_jax.kernels.special import LOG_2PI, deviance, exp, expm1, log, log1p, stirling_remainder
+from onoff_jax.kernels.special import deviance, exp, expm1, log, log1p, stirling_remainder
 
 
 class BetaTail(NamedTuple):
-    """Z, and the density f of v at 0, in the combinations that do not cancel."""
+    """Z or 1 − Z, as `width` times the density f = height · exp(−depth) of v at 0."""
 
-    log_mass: Array
-    """ln Z."""
-    log_hazard: Array
-    """ln(f/Z), which stays small in a deficit where ln f and ln Z are both huge."""
-    log_lesser: Array
-    """ln Z in a deficit, and ln(1 − Z) otherwise."""
+    height: Array
+    depth: Array
+    width: Array
     deficit: Array
-    """Whether a ≤ αb."""
+    """Whether this is the tail Z. With the quadrature that is the case where a ≤ αb."""
+
+    @property
+    def _mass(self) -> Array:
+        mass: Array = self.height * self.width * exp(-self.depth)
+        return mass
+
+    @property
+    def log_lesser(self) -> Array:
+        """ln Z in a deficit, and ln(1 − Z) otherwise."""
+        return log(self.height * self.width) - self.depth
+
+    @property
+    def log_mass(self) -> Array:
+        """ln Z."""
+        return jnp.where(self.deficit, self.log_lesser, log1p(-self._mass))
+
+    def log_hazard(self, factor: Array | float = 1.0) -> Array:
+        """ln(factor · f/Z), which stays small in a deficit where ln f and ln Z are both huge."""
+        mass = jnp.where(self.deficit, self.width, (1 - self._mass) / self.height)
+        return log(factor / mass) - jnp.where(self.deficit, 0.0, self.depth)
 
 
 def split_deviance(on: Array, off: Array, alpha: Array) -> Array:
@@ -39,22 +57,21 @@ def split_deviance(on: Array, off: Array, alpha: Array) -> Array:
 @partial(jax.jit, static_argnames="nodes")
 def beta_tail(a: Array, b: Array, alpha: Array, nodes: int = 28) -> BetaTail:
     """Z for shapes of at least ½."""
-    total = a + b
-    log_density = (
-        0.5 * (log(a * b / total) - LOG_2PI)
-        - split_deviance(a, b, alpha)
-        + (stirling_remainder(total) - stirling_remainder(a) - stirling_remainder(b))
-    )
     deficit = a <= alpha * b
-    log_width = log(_tail_width(a, b, alpha, deficit, nodes))
-    log_lesser = log_density + log_width
-    log_greater = log1p(-jnp.exp(log_lesser))
-    return BetaTail(
-        log_mass=jnp.where(deficit, log_lesser, log_greater),
-        log_hazard=jnp.where(deficit, -log_width, log_density - log_greater),
-        log_lesser=log_lesser,
-        deficit=deficit,
-    )
+    width = _tail_width(a, b, alpha, deficit, nodes)
+    depth = split_deviance(a, b, alpha) + _remainder(a) + _remainder(b) - _remainder(a + b)
+    return BetaTail(peak_height(a, b), depth, width, deficit)
+
+
+def peak_height(a: Array, b: Array) -> Array:
+    """The peak of the density of v, by Stirling's formula without its remainders."""
+    return jnp.sqrt(a * b / (2 * math.pi * (a + b)))
+
+
+def _remainder(x: Array) -> Array:
+    """Stirling's remainder for any x > 0, from that at x + 1."""
+    value: Array = stirling_remainder(x + 1) + (x + 0.5) * log1p(1 / x) - 1
+    return value
 
 
 def _tail_width(a: Array, b: Array, alpha: Array, deficit: Array, nodes: int) -> Array:

@@ -35,7 +35,7 @@ def z_bi_of_fraction(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, Ar
     span = log(knee / alpha)
     v = -span * column(x, span)
     density = jnp.exp(n_on * v - (n_on + b) * log1p(knee / (1 + knee) * jnp.expm1(v)))
-    plateau = jnp.exp(tail.log_hazard) * span * apply(weights, density)
+    plateau = jnp.exp(tail.log_hazard()) * span * apply(weights, density)
     z = _normal_quantile(tail.log_mass + log1p(plateau))
     return z, jnp.isfinite(z)
 

@@ -83,7 +83,7 @@ def integrate(s: Array, a: Array, b: Array, alpha: Array, nodes: int) -> Integra
 def log_density_at_zero(a: Array, b: Array, alpha: Array, tail: BetaTail) -> Array:
     """ln p(0) of the posterior, which is f (1 + α) / (Z α (a + b − 1)): infinite with no counts."""
     counts = a + b - 1
-    finite = tail.log_hazard + log((1 + alpha) / (alpha * jnp.where(counts > 0, counts, 1.0)))
+    finite = tail.log_hazard((1 + alpha) / (alpha * jnp.where(counts > 0, counts, 1.0)))
     return jnp.where(counts > 0, finite, jnp.inf)
 
 
@@ -103,7 +103,7 @@ def log_density(nodes: int, a: Array, b: Array, alpha: Array, s: Array) -> tuple
     x0 = jnp.where(tail.deficit, alpha * y0, a)
     log_origin = jnp.where(
         tail.deficit,
-        tail.log_hazard + 0.5 * (log(total) - LOG_2PI) - stirling_remainder(total),
+        tail.log_hazard(jnp.sqrt(total)) - LOG_2PI / 2 - stirling_remainder(total),
         0.5 * log(a * b) - LOG_2PI - stirling_remainder(a) - stirling_remainder(b) - tail.log_mass,
     )
     y, x = integral.peak, at + alpha * integral.peak

@@ -13,9 +13,10 @@ recurrences below then raise ν to a; both are stable upward.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -25,6 +26,7 @@ from numpy.polynomial import Chebyshev, Polynomial
 from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.density import log_density_at_zero
 from onoff_jax.kernels.nodes import Table, apply, chebyshev_fit, chebyshev_nodes, column
+from onoff_jax.kernels.quick_beta import quick_tail
 from onoff_jax.kernels.shape import Point, Posterior, Values, reach
 from onoff_jax.kernels.special import exp, expm1, log, log1p
 
@@ -68,6 +70,7 @@ class FewCounts:
     head: int
     """How many nodes stand in for the rule's endless run of smaller ones."""
     beta_nodes: int
+    """Nodes of the quadrature for the normalisation, or 0 for its quick form."""
     error: float
     """The relative error of the survival function that these choices give."""
     grid_power: int
@@ -111,7 +114,9 @@ class FewCounts:
 
     def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
         """The posterior of each row."""
-        tail = beta_tail(a, b, alpha, self.beta_nodes)
+        tail = (
+            beta_tail(a, b, alpha, self.beta_nodes) if self.beta_nodes else quick_tail(a, b, alpha)
+        )
         steps = jnp.floor(a - 0.5)
         nu, beta = a - steps, alpha / (1 + alpha)
         scale = reach(12.0, a, b, alpha)
@@ -128,25 +133,26 @@ class FewCounts:
         at_zero = jnp.exp(log_at_zero)
         low, high = scale * self._smallest, scale * 3
 
-        def climb(picks: Array, s: Array, lower: Array, density: Array) -> Array:
-            """Σ picks_j q_j from p_{ν−1} and p_ν, where q_j = ν (ν + 1) … (ν + j − 1) p_{ν+j}."""
+        def climb(picks: Sequence[Array], s: Array, lower: Array, density: Array) -> list[Array]:
+            """Each Σ pick_j q_j from p_{ν−1} and p_ν, where q_j = ν … (ν + j − 1) p_{ν+j}."""
             gain = beta * s
 
-            def step(j: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-                q, pull, total, rise, drag = state
+            def step(j: Array, state: tuple[Any, ...]) -> tuple[Any, ...]:
+                totals, q, pull, rise, drag = state
                 higher = rise * q - pull
-                return higher, drag * q, total + picks[j + 2] * higher, rise + beta, drag + gain
+                totals = [t + pick[j + 2] * higher for t, pick in zip(totals, picks, strict=True)]
+                return totals, higher, drag * q, rise + beta, drag + gain
 
-            total = picks[0] * lower + picks[1] * density
-            start = density, gain * lower, total, beta * (nu + b - 1) + s, gain * nu
+            totals = [pick[0] * lower + pick[1] * density for pick in picks]
+            start = totals, density, gain * lower, beta * (nu + b - 1) + s, gain * nu
             unroll = True if self.max_on <= _UNROLLED_STEPS else 4
-            return jnp.asarray(lax.fori_loop(0, self.max_on, step, start, unroll=unroll)[2])
+            return list(lax.fori_loop(0, self.max_on, step, start, unroll=unroll)[0])
 
         def sums(s: Array) -> tuple[Array, ...]:
             terms = weights * exp(column(-self._nodes, s) * (s / scale))
             # Lowering a by one applies 1 + d/ds, which is a factor −τ under the integral.
             m0, m1, m2, m3 = (m * (1 / scale) ** k for k, m in enumerate(apply(powers, terms)))
-            lower, density, added = (climb(picks, s, -(m1 + m2), m0 + m1) for picks in ladder)
+            lower, density, added = climb(ladder, s, -(m1 + m2), m0 + m1)
             return m2 + m3, lower, density, m0 + added
 
         def point(s: Array, sums: tuple[Array, ...]) -> Point:
@@ -171,7 +177,7 @@ class FewCounts:
             tau = column(self._nodes, scale) * (1 / scale)
             base = apply(decay, weights * (1 + tau))
             lower = apply(decay, -weights * (1 + tau) * tau)
-            values = log(climb(ladder.density, s, lower, base)) + log_constant - s
+            values = log(climb([ladder.density], s, lower, base)[0]) + log_constant - s
             zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
             # The first trapezoid spans the signals that this resolution cannot reach.
             slack = low * (jnp.abs(jnp.exp(values[0]) - jnp.minimum(at_zero, 1e6)))

@@ -99,21 +99,23 @@ def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Ar
     # start show in the last Chebyshev coefficient, where it is checked.
     doubt = (gain * jnp.abs(drift) + alpha) / root * 2
     sign = column(np.resize([1.0, -1.0], len(s)), a)
-    above, below = fixed - drift * (1 + sign * doubt), jnp.ones_like(s)
+    start = fixed - drift * (1 + sign * doubt)
     unit = 1 / (bottom + alpha * steps)
     top, bottom, gain, rise = top * unit, bottom * unit, gain * unit, alpha * unit
+    pull = (unit + rise) * gain
 
-    def step(k: Array, ratio: tuple[Array, Array]) -> tuple[Array, Array]:
-        above, below = ratio
+    def step(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        # The same as a three-term recurrence, whose operations wait less for one another.
+        drag, below = state
         taken = k - skipped
-        raised = (
-            (top + taken * unit) * below + gain * above,
-            (bottom + taken * rise) * below - gain * above,
-        )
-        return jax.tree.map(partial(jnp.where, taken < 0), ratio, raised) if long else raised
+        raised = (first + taken) * pull * below, (bottom + gain + taken * rise) * below - drag
+        return jax.tree.map(partial(jnp.where, taken < 0), state, raised) if long else raised
 
-    above, below = lax.fori_loop(0, steps, step, (above, below), unroll=4 if long else True)
-    return above / below
+    state = gain * (1 + start), jnp.ones_like(s)
+    drag, below = lax.fori_loop(0, steps - 1, step, state, unroll=19 if long else True)
+    # The last step is as written above, so that a slope near 0 keeps its digits.
+    taken, above = steps - 1 - skipped, drag - gain * below
+    return ((top + taken * unit) * below + above) / ((bottom + taken * rise) * below - above)
 
 
 @dataclass(frozen=True)

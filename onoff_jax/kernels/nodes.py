@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Table = NDArray[np.float64]
 
 # A short series is fastest as one loop over rows; a long one would compile slowly that way.
-_UNROLLED_TERMS = 65
+_UNROLLED_TERMS = 81
 
 
 def column(nodes: Table, like: Array) -> Table:

@@ -60,11 +60,15 @@ def quantile(posterior: Posterior, level: Array, steps: int) -> Root:
         (s,), (point,) = signals, points
         # Below the median, ln(distribution function) is nearly a parabola in ln s.
         below = jnp.maximum(1 - point.survival, 1e-300)
-        power = s * point.density / below
-        growth = _parabola_step(log(below / level), power, power * (1 + s * point.slope - power))
-        step = jnp.where(level >= 0.5, _step_in_tail(point, 1 - level), s * expm1(growth))
+        power, tilt = s * point.density / below, s * point.slope
+        rate = 1 + tilt - power
+        bend = rate * (rate - power) + tilt + s**2 * point.curvature
+        upper = level >= 0.5
+        shape = _log_survival(point, 1 - level), (below / level, power, rate, bend)
+        step = _cubic_step(*map(partial(jnp.where, upper), *shape))
+        step = jnp.where(upper, step, s * expm1(step))
         taken = jnp.clip(step, jnp.maximum(-0.97 * s, 0.97 * (low - s)), 0.9 * (high - s))
-        error = _remaining(step, jnp.minimum(s, scale), 3) + jnp.abs(step - taken)
+        error = _remaining(step, jnp.minimum(s, scale), 4) + jnp.abs(step - taken)
         return (s + taken,), (error + point.error / point.density)
 
     (s,), error = _iterate(posterior, refine, (_tail_guess(posterior, 1 - level),), steps)
@@ -121,7 +125,7 @@ def hpd(
         low_step, high_step = _interval_step(left, right, outside, low + offset, scale)
         from_zero = (peak == 0) | (low + low_step <= floor)
         low_step = jnp.where(from_zero, floor - low, low_step)
-        high_step = jnp.where(from_zero, _step_in_tail(right, outside), high_step)
+        high_step = jnp.where(from_zero, _cubic_step(*_log_survival(right, outside)), high_step)
         low_taken = jnp.minimum(low_step, 0.75 * jnp.maximum(peak - low, 0.0))
         high_taken = jnp.clip(high_step, 0.75 * (peak - high), 0.9 * (posterior.high - high))
 
@@ -209,17 +213,25 @@ def _tail_guess(posterior: Posterior, tail: Array) -> Array:
     return jnp.clip(guess, posterior.low, peak + 0.75 * (posterior.high - peak))
 
 
-def _step_in_tail(point: Point, tail: Array) -> Array:
-    """The step toward survival = tail. ln(survival) is nearly a parabola in s."""
+def _log_survival(point: Point, tail: Array) -> tuple[Array, Array, Array, Array]:
+    """ln(survival/tail), which is nearly a parabola in s, as `_cubic_step` takes it."""
     survival = jnp.maximum(point.survival, 1e-300)
     hazard = point.density / survival
-    return _parabola_step(log(survival / tail), -hazard, -hazard * (hazard + point.slope))
+    rate = hazard + point.slope
+    return survival / tail, -hazard, rate, rate * (rate + hazard) + point.curvature
 
 
-def _parabola_step(value: Array, slope: Array, curvature: Array) -> Array:
-    """The step to the nearer zero of a parabola; twice Newton's, if it has none."""
-    newton = -value / slope
-    return 2 * newton / (1 + jnp.sqrt(jnp.maximum(1 + 2 * newton * curvature / slope, 0.0)))
+def _cubic_step(ratio: Array, slope: Array, second: Array, third: Array) -> Array:
+    """The step to the zero of ln(ratio), given its slope and the next derivatives over that slope.
+
+    It goes to the parabola's nearer zero, or twice as far as Newton's if there is none. The cubic
+    term then corrects it, by a quarter at most.
+    """
+    newton = -log(ratio) / slope
+    flattening = jnp.sqrt(jnp.maximum(1 + 2 * newton * second, 0.0))
+    step = 2 * newton / (1 + flattening)
+    cubic = third * step**2 / 6
+    return step * (1 - cubic * flattening / (flattening**2 + 4 * cubic**2 + 1e-300))
 
 
 def _smooth_within(s: Array, posterior: Posterior) -> Array:

@@ -5,8 +5,9 @@ import math
 import jax.numpy as jnp
 from jax import Array, lax
 
-from onoff_jax.kernels.beta import beta_tail, split_deviance
-from onoff_jax.kernels.special import log, log1p, normal_tail_quantile, stirling_remainder
+from onoff_jax.kernels.beta import split_deviance
+from onoff_jax.kernels.quick_beta import quick_tail
+from onoff_jax.kernels.special import fitted, normal_tail_quantile
 
 
 def log_bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> Array:
@@ -17,18 +18,25 @@ def log_bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> Array:
 
         B01 = (2/√π) arctan(1/√α) · (1 + α)/√α · Γ(N + ½)/Γ(N + 1) · f/Z.
     """
-    half = n_on + n_off + 0.5
-    log_gamma_ratio = (
-        0.5 - half * log1p(0.5 / half) + (stirling_remainder(half) - stirling_remainder(half + 0.5))
-    )
-    constant = jnp.arctan(1 / jnp.sqrt(alpha)) * (1 + alpha) * 2 / jnp.sqrt(math.pi * alpha * half)
-    log_b01 = (
-        log(constant)
-        + log_gamma_ratio
-        + beta_tail(n_on + 0.5, n_off + 0.5, alpha, nodes=24).log_hazard
-    )
+    total, root = n_on + n_off, jnp.sqrt(alpha)
+    # arctan(1/√α) is twice the arctangent of this, which is below 1.
+    t = 1 / (root + jnp.sqrt(1 + alpha))
+    angle = 2 * t * fitted(_arctan_ratio, t * t, 1.0, 15)
+    inverse = 1 / (total + 1)
+    gammas = jnp.sqrt(inverse) * fitted(_gamma_ratio, inverse, 1.0, 22)
+    factor = 2 / math.sqrt(math.pi) * angle * (1 + alpha) / root * gammas
+    log_b01 = quick_tail(n_on + 0.5, n_off + 0.5, alpha).log_hazard(factor)
     # The constant is chosen so that no counts give B01 = 1; rounding should not tip that.
-    return log_b01 - lax.stop_gradient(jnp.where(half == 0.5, log_b01, 0.0))
+    return log_b01 - lax.stop_gradient(jnp.where(total == 0, log_b01, 0.0))
+
+
+def _arctan_ratio(square: float) -> float:
+    return math.atan(math.sqrt(square)) / math.sqrt(square)
+
+
+def _gamma_ratio(inverse: float) -> float:
+    """√(N + 1) Γ(N + ½)/Γ(N + 1), at N + 1 = 1/inverse."""
+    return math.exp(math.lgamma(1 / inverse - 0.5) - math.lgamma(1 / inverse)) / math.sqrt(inverse)
 
 
 def bayes_z(log_b01: Array) -> Array:

@@ -1,12 +1,15 @@
 """Elementary and special functions, in the forms that keep their digits at large counts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from statistics import NormalDist
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
-from jax.scipy.special import ndtri
+from numpy.polynomial.chebyshev import cheb2poly, chebinterpolate
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -14,6 +17,7 @@ _SQRT_HALF_BITS = 0x3FE6A09E667F3BCD
 _TWO_TO_52_BITS = 0x4330000000000000
 _LOG_2_HIGH, _LOG_2_LOW = 0.693145751953125, 1.4286068203094173e-06
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
+_NORMAL_LIMIT = 0.85
 
 
 def polynomial(coefficients: Sequence[Array | float], x: Array) -> Array:
@@ -23,6 +27,17 @@ def polynomial(coefficients: Sequence[Array | float], x: Array) -> Array:
     if len(coefficients) == 2:
         return halved[0]
     return polynomial([*halved, *coefficients[2 * len(halved) :]], x * x)
+
+
+def fitted(function: Callable[[float], float], x: Array, end: float, degree: int) -> Array:
+    """A smooth function of a float, for x from 0 to `end`, by its Chebyshev interpolant."""
+    return polynomial(_interpolant(function, end, degree), x * (2 / end) - 1)
+
+
+@cache
+def _interpolant(function: Callable[[float], float], end: float, degree: int) -> list[float]:
+    series = chebinterpolate(lambda t: np.vectorize(function)((t + 1) * end / 2), degree)
+    return list(map(float, cheb2poly(series)))
 
 
 @jax.custom_jvp
@@ -98,26 +113,34 @@ def deviance(count: Array, mean: Array, excess: Array) -> Array:
 
 @jax.jit
 def stirling_remainder(x: Array) -> Array:
-    """ln Γ(x) − (x − ½) ln x + x − ½ ln 2π, for x > 0."""
-    small = x < 8
-    y = jnp.where(small, x + 8, x)
-    series = polynomial(_STIRLING, 1 / (y * y)) / y
-    # Γ(x + 8) = x (x + 1) … (x + 7) Γ(x), with the factors paired from both ends.
-    z = jnp.where(small, x, 1.0)
-    pair = z * (z + 7)
-    rising = pair * (pair + 6) * (pair + 10) * (pair + 12)
-    shift = (z - 0.5) * log(1 + 8 / z) + log((z + 8) ** 8 / rising) - 8
-    return series + jnp.where(small, shift, 0.0)
+    """ln Γ(x) − (x − ½) ln x + x − ½ ln 2π, for x ≥ ½."""
+    return fitted(_stirling_remainder, 1 / (x + 0.5), 1.0, 18)
+
+
+def _stirling_remainder(y: float) -> float:
+    """At x = 1/y − ½, from the asymptotic series twelve steps higher."""
+    x = 1 / y - 0.5
+    steps = (x + k for k in range(12))
+    series = sum(c * (x + 12) ** (-1 - 2 * k) for k, c in enumerate(_STIRLING))
+    return series + sum((z + 0.5) * math.log1p(1 / z) - 1 for z in steps)
 
 
 @jax.jit
 def normal_tail_quantile(log_tail: Array) -> Array:
     """The z ≥ 0 beyond which a standard normal has probability exp(log_tail) ≤ ½."""
-    underflows = log_tail < -600
-    near = -ndtri(jnp.exp(jnp.where(underflows, -1.0, log_tail)))
+    depth = jnp.maximum(-log_tail - math.log(2), 0.0)
+    scale = log1p(depth)
+    y = jnp.minimum(scale / (scale + 6), _NORMAL_LIMIT)
+    return depth * lax.rsqrt(1 + depth) * fitted(_normal_factor, y, _NORMAL_LIMIT, 31)
+
+
+def _normal_factor(y: float) -> float:
+    """z √(1 + depth)/depth, which runs smoothly from √(π/2) to √2."""
+    depth = math.expm1(6 * y / (1 - y))
+    if depth < 700:
+        return -NormalDist().inv_cdf(math.exp(-depth) / 2) * math.sqrt(1 + depth) / depth
     # Far out, −2 ln P = z² + ln(2πz²) + 2/z² − 5/z⁴ + 74/(3z⁶) − …
-    target = -2 * jnp.where(underflows, log_tail, -600.0) - LOG_2PI
-    square = target
-    for _ in range(3):
-        square = target - log(square) - polynomial((0, 2, -5, 74 / 3), 1 / square)
-    return jnp.where(underflows, jnp.sqrt(square), jnp.abs(near))
+    square = target = 2 * (depth + math.log(2)) - LOG_2PI
+    for _ in range(5):
+        square = target - math.log(square) - (2 - (5 - 74 / 3 / square) / square) / square
+    return math.sqrt(square * (1 + depth)) / depth
