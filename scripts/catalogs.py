@@ -38,6 +38,11 @@ def deficits(rng, size):
     return np.floor(alpha * n_off * rng.random(size) ** 4 / 2), n_off, alpha
 
 
+def sky_map(rng, size):
+    """One alpha and one background, so that a few thousand rows repeat."""
+    return rng.poisson(20, size), rng.poisson(100, size), np.full(size, 0.2)
+
+
 def domain(rng, size):
     """The whole domain, with extra weight where methods meet: small counts and a small excess."""
     top = rng.choice([30, 1e3, 1e10], size)
@@ -51,7 +56,9 @@ def domain(rng, size):
     return np.where(whole, np.floor(n_on), n_on), np.where(whole, np.floor(n_off), n_off), alpha
 
 
-KINDS = {kind.__name__: kind for kind in (survey, sparse, large, fractional, deficits, domain)}
+KINDS = {
+    kind.__name__: kind for kind in (survey, sparse, large, fractional, deficits, sky_map, domain)
+}
 
 
 def make(kind, size, seed=0):

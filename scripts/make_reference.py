@@ -141,6 +141,17 @@ def draw(family: str, rows: int, seed: int, settings: Settings) -> Iterator[Row]
             yield row
 
 
+def write(path: Path, rows: Iterator[tuple[str, Row]], settings: Settings) -> None:
+    """A new table of each row, with its family, and its exact values."""
+    with path.open("x", newline="") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(INPUTS + VALUES)
+        for family, row in rows:
+            exact = ExactRow(*row, **settings._asdict())
+            values = [exact[column] for column in VALUES]
+            table.writerow([family, settings.hpd, settings.upper_limit, *row, *values])
+
+
 def level(text: str) -> float:
     if not MIN_LEVEL <= float(text) <= MAX_LEVEL:
         raise argparse.ArgumentTypeError(f"give a level from {MIN_LEVEL} to {MAX_LEVEL}")
@@ -161,14 +172,12 @@ def main() -> None:
         parser.error(f"{options.output} exists: remove it or give another name")
     settings = Settings(options.hpd, options.upper_limit, options.prior)
 
-    with options.output.open("w", newline="") as file:
-        table = csv.writer(file, lineterminator="\n")
-        table.writerow(INPUTS + VALUES)
-        for family in options.family:
-            for row in draw(family, options.rows, options.seed, settings):
-                exact = ExactRow(*row, **settings._asdict())
-                values = [exact[column] for column in VALUES]
-                table.writerow([family, settings.hpd, settings.upper_limit, *row, *values])
+    rows = (
+        (family, row)
+        for family in options.family
+        for row in draw(family, options.rows, options.seed, settings)
+    )
+    write(options.output, rows, settings)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import jax
-import jaxlib
+import jaxlib.version
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jax.stages import Compiled
 
@@ -46,16 +46,17 @@ def private_folder() -> Path | None:
 def fetch(name: str, device: Device, build: Callable[[], Compiled]) -> Compiled:
     """The stored program of that name, or else a newly built one, which is stored."""
     # A program that came out of JAX's cache loses its machine code if it is stored again.
-    jax_caches = jax.config.jax_compilation_cache_dir is not None
-    if _folder is None or jax_caches or not jax.config.jax_enable_compilation_cache:
+    config = jax.config.values
+    jax_caches = config["jax_compilation_cache_dir"] is not None
+    if _folder is None or jax_caches or not config["jax_enable_compilation_cache"]:
         return build()
     target = device.client.platform_version, device.device_kind, device.id
     key = hashlib.sha256(repr((name, target, _surroundings())).encode()).hexdigest()
     path = _folder / key
     # A missing, damaged or unwritable entry costs only time.
     with suppress(Exception):
-        stored = pickle.loads(path.read_bytes())
-        loaded: Compiled = deserialize_and_load(*stored, device.client, [device])
+        code, takes, gives = pickle.loads(path.read_bytes())
+        loaded: Compiled = deserialize_and_load(code, takes, gives, device.client, [device])
         return loaded
     program = build()
     with suppress(Exception):
@@ -75,5 +76,5 @@ def _surroundings() -> tuple[object, ...]:
     cpu = Path("/proc/cpuinfo")
     features = cpu.exists() and re.search(r"^(flags|Features).*", cpu.read_text(), re.MULTILINE)
     machine = features[0] if features else platform.node()
-    versions = jax.__version__, jaxlib.__version__
+    versions = jax.__version__, jaxlib.version.__version__
     return source.digest(), versions, os.environ.get("XLA_FLAGS"), machine

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.engine import ladders
 from onoff_jax.engine.methods import Method, choose
+from onoff_jax.engine.repeats import once_each
 from onoff_jax.engine.rows import Floats, Rows, check_count, check_level
 from onoff_jax.engine.runner import Block, evaluate
 from onoff_jax.kernels import regimes
@@ -73,7 +74,7 @@ class Analysis:
             for method in others:
                 method.fill(block, measurement, out)
 
-        outputs, status = evaluate(work, rows, list(points.values()), self.device)
+        outputs, status = evaluate(once_each(work), rows, list(points.values()), self.device)
         results: dict[str, NDArray[Any]] = dict(zip(points, outputs, strict=True))
         grids = {name: results.pop(name) for name in _GRID if name in results}
         return results | {"status": status} | grids

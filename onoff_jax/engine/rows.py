@@ -102,7 +102,7 @@ def warn_of_bad_rows(status: Codes) -> None:
     place = tuple(map(int, np.unravel_index(first, status.shape))) if status.ndim > 1 else first
     warnings.warn(
         f"{bad} of {status.size} rows are bad and give NaN; the first is row {place}: "
-        f"{Status(status.flat[first]).message}",
+        f"{Status(int(status.flat[first])).message}",
         BadRowsWarning,
         stacklevel=_caller_level(),
     )

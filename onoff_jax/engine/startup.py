@@ -15,5 +15,5 @@ def configure(*, stages: bool = True) -> None:
 
     if stages:
         keep_compiled()
-    elif jax.config.jax_compilation_cache_dir is None and (folder := private_folder()):
+    elif jax.config.values["jax_compilation_cache_dir"] is None and (folder := private_folder()):
         jax.config.update("jax_compilation_cache_dir", str(folder))

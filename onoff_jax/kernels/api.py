@@ -70,7 +70,7 @@ def _climb(
         *values, pending = state
         *fresh, sound = task(regime, a, b, alpha, *others)
         taken = pending & sound & regime.suits(a, b, alpha)
-        return *map(partial(jnp.where, taken), fresh, values), pending & ~taken
+        return *jax.tree.map(partial(jnp.where, taken), fresh, values), pending & ~taken
 
     outputs = jax.eval_shape(partial(task, _LADDER[0]), a, b, alpha, *others)[:-1]
     state = (*(jnp.full_like(a, jnp.nan) for _ in outputs), good.ravel())

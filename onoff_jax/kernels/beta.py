@@ -27,8 +27,7 @@ class BetaTail(NamedTuple):
 
     @property
     def _mass(self) -> Array:
-        mass: Array = self.height * self.width * exp(-self.depth)
-        return mass
+        return self.height * self.width * exp(-self.depth)
 
     @property
     def log_lesser(self) -> Array:
@@ -50,8 +49,7 @@ def split_deviance(on: Array, off: Array, alpha: Array) -> Array:
     """Half the deviance of two counts from their sum shared in the ratio α : 1."""
     share = (on + off) / (1 + alpha)
     excess = (on - alpha * off) / (1 + alpha)
-    total: Array = deviance(on, alpha * share, excess) + deviance(off, share, -excess)
-    return total
+    return deviance(on, alpha * share, excess) + deviance(off, share, -excess)
 
 
 @partial(jax.jit, static_argnames="nodes")
@@ -70,8 +68,7 @@ def peak_height(a: Array, b: Array) -> Array:
 
 def _remainder(x: Array) -> Array:
     """Stirling's remainder for any x > 0, from that at x + 1."""
-    value: Array = stirling_remainder(x + 1) + (x + 0.5) * log1p(1 / x) - 1
-    return value
+    return stirling_remainder(x + 1) + (x + 0.5) * log1p(1 / x) - 1
 
 
 def _tail_width(a: Array, b: Array, alpha: Array, deficit: Array, nodes: int) -> Array:
@@ -101,4 +98,4 @@ def _tail_width(a: Array, b: Array, alpha: Array, deficit: Array, nodes: int) ->
     crowding = reach / 12
     squeeze = 1 / (1 + crowding * column(1 - x, reach))
     integrand = exp(-fall(reach * column(x, reach) * squeeze)) * squeeze**2
-    return reach * (1 + crowding) * apply(weights, integrand)
+    return jnp.multiply(reach * (1 + crowding), apply(weights, integrand))

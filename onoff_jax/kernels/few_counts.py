@@ -50,7 +50,7 @@ class _Ladder(NamedTuple):
         def divide(norm: Array, j: Array) -> tuple[Array, Array]:
             return norm / jnp.where(j < 0, 1.0, nu + j), norm
 
-        norm, j = lax.scan(divide, jnp.ones_like(nu), rung)[1], column(rung, nu)
+        norm, j = lax.scan(divide, jnp.ones_like(nu), jnp.asarray(rung))[1], column(rung, nu)
         return cls(norm * (j == steps - 1), norm * (j == steps), norm * ((j > 0) & (j <= steps)))
 
 
@@ -79,7 +79,7 @@ class FewCounts:
     @cached_property
     def _nodes(self) -> Table:
         head = (chebyshev_nodes(self.head) + 1) / 2 * math.exp(-self.step)
-        return self.first * np.concatenate([head, np.exp(self.step * np.arange(self.nodes))])
+        return np.append(head, np.exp(self.step * np.arange(self.nodes))) * self.first
 
     @cached_property
     def _chebyshev_powers(self) -> Table:
@@ -97,7 +97,7 @@ class FewCounts:
 
     def _weights(self, nu: Array, b: Array, beta: Array, scale: Array) -> Array:
         """Weights of exp(−τs) in the survival function, at τ = nodes/scale, less a constant."""
-        tau = column(self._nodes, scale) * (1 / scale)
+        tau = (1 / scale) * column(self._nodes, scale)
         # Σ over the nodes below the first of τ^(1−ν) τ^k is a geometric series for each power k.
         # The head's weights reproduce those sums. All are times 1 − ν, which cancels a pole.
         rest = 1 - nu
@@ -110,7 +110,7 @@ class FewCounts:
         body = column(np.arange(-self.head, self.nodes) >= 0, nu)
         log_tau = column(np.log(np.maximum(self._nodes / self.first, 1.0)), nu)
         integrand = exp(rest * log_tau - b * log1p(beta * tau)) / (1 + tau)
-        return (head + body * rest) * integrand
+        return (head + rest * body) * integrand
 
     def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
         """The posterior of each row."""
@@ -149,7 +149,7 @@ class FewCounts:
             return list(lax.fori_loop(0, self.max_on, step, start, unroll=unroll)[0])
 
         def sums(s: Array) -> tuple[Array, ...]:
-            terms = weights * exp(column(-self._nodes, s) * (s / scale))
+            terms = weights * exp((s / scale) * column(-self._nodes, s))
             # Lowering a by one applies 1 + d/ds, which is a factor −τ under the integral.
             m0, m1, m2, m3 = (m * (1 / scale) ** k for k, m in enumerate(apply(powers, terms)))
             lower, density, added = climb(ladder, s, -(m1 + m2), m0 + m1)
@@ -172,7 +172,7 @@ class FewCounts:
             # Signals are fixed fractions of the scale, so the exponentials are a constant matrix.
             first = self._smallest ** (1 / self.grid_power)
             fraction = np.linspace(first, 1, points) ** self.grid_power
-            s = column(fraction, scale) * scale
+            s = scale * column(fraction, scale)
             decay = np.exp(-np.outer(fraction, self._nodes))
             tau = column(self._nodes, scale) * (1 / scale)
             base = apply(decay, weights * (1 + tau))
@@ -181,7 +181,8 @@ class FewCounts:
             zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
             # The first trapezoid spans the signals that this resolution cannot reach.
             slack = low * (jnp.abs(jnp.exp(values[0]) - jnp.minimum(at_zero, 1e6)))
-            return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), slack < 2e-4
+            resolved = (slack < 2e-4) & jnp.isfinite(values[-1])
+            return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), resolved
 
         return Posterior(
             (a, b, alpha), sums, point, low, high, at_zero, grid, self.covers(a, b, alpha)

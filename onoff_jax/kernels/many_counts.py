@@ -43,8 +43,7 @@ def support(depth: float, a: Array, b: Array, alpha: Array) -> tuple[Array, Arra
         return jnp.maximum(s + x * expm1((value - target) / (saddle.rate * x)), 0.0)
 
     left = jnp.maximum(mean - 0.8 * jnp.sqrt(2 * depth * (a + alpha**2 * b)), 0.2 * mean)
-    # Without Y the posterior would reach further, which bounds it where α is large.
-    right = jnp.minimum(reach(depth, a, b, alpha), a + jnp.sqrt(2 * depth * a) + depth)
+    right = reach(depth, a, b, alpha)
     start = jnp.where(column(np.array([True, False]), a), jnp.maximum(left, 0.0), right)
     low, high = lax.fori_loop(0, 2, refine, start)
     return jnp.where(mean > 1, low, 0.0), high
@@ -115,7 +114,7 @@ def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Ar
     drag, below = lax.fori_loop(0, steps - 1, step, state, unroll=19 if long else True)
     # The last step is as written above, so that a slope near 0 keeps its digits.
     taken, above = steps - 1 - skipped, drag - gain * below
-    return ((top + taken * unit) * below + above) / ((bottom + taken * rise) * below - above)
+    return jnp.divide((top + taken * unit) * below + above, (bottom + taken * rise) * below - above)
 
 
 @dataclass(frozen=True)
@@ -204,6 +203,8 @@ class ManyCounts:
             # A posterior cut off at 0 is steepest there.
             even = np.linspace(0, 1, points)
             x = even * (1 + 3 * even) / 2 - 1
-            return axis.signal(x)[0], apply(self._log_values(x), rates) - log_mass, sound
+            # With a tiny α the map spans many decades of s, and leaves too few points in each.
+            resolved = (axis.span < 10) | (axis.centre > 0)
+            return axis.signal(x)[0], apply(self._log_values(x), rates) - log_mass, resolved
 
         return Posterior((a, b, alpha), sums, point, low, high, jnp.zeros_like(a), grid, sound)

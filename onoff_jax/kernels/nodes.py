@@ -1,6 +1,7 @@
 """Fixed nodes and Chebyshev series. Nodes lie along the first axis and rows along the last."""
 
 from functools import cache
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +10,8 @@ from jax import Array, lax
 from numpy.polynomial import chebyshev, legendre
 from numpy.typing import NDArray
 
-Table = NDArray[np.float64]
+Table = NDArray[Any]
+"""Constants, worked out by NumPy while a kernel is traced."""
 
 # A short series is fastest as one loop over rows; a long one would compile slowly that way.
 _UNROLLED_TERMS = 81

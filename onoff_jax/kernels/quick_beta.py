@@ -6,15 +6,15 @@ fraction of DiDonato & Morris (1992). Each has a fixed length.
 
 import math
 from functools import cache
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from onoff_jax.kernels.beta import BetaTail, peak_height, split_deviance
 from onoff_jax.kernels.nodes import Table
-from onoff_jax.kernels.special import fitted, polynomial, stirling_remainder
+from onoff_jax.kernels.special import fitted, jit, polynomial, stirling_remainder
 
 _STEPS = 14
 _TERMS = 14
@@ -22,7 +22,7 @@ _LEAST_SHAPE, _MOST_SIGMAS = 20.0, 3.7
 """Where the expansion serves."""
 
 
-@jax.jit
+@jit
 def quick_tail(a: Array, b: Array, alpha: Array) -> BetaTail:
     """Z for shapes of at least ½."""
     deviance = split_deviance(a, b, alpha)
@@ -68,13 +68,14 @@ def _expansion(p: Array, q: Array, excess: Array, deviance: Array) -> Array:
     close = tau < 1e-4
     z = jnp.where(close, tau - u * tau**2 / 3, jnp.sqrt(2 * jnp.where(close, 1.0, deviance)))
     # Integrating by parts leaves a polynomial in z and a multiple of Mills's ratio.
-    h = [
+    h: list[Any] = [
         sum(float(row[j]) * u ** (k - 2 * j) * w**j for j in range(k // 2 + 1))
         for k, row in enumerate(_coefficients())
     ]
     for k in range(_TERMS - 2, -1, -1):
         h[k] += (k + 1) * h[k + 2]
-    return sigma * (h[0] * fitted(_mills_ratio, z, _MOST_SIGMAS, 20) + polynomial(h[1:], z))
+    mills: Array = h[0] * fitted(_mills_ratio, z, _MOST_SIGMAS, 20)
+    return sigma * (mills + polynomial(h[1:], z))
 
 
 @cache

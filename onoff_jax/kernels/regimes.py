@@ -56,24 +56,20 @@ FEW = Regime(
     quantile_steps=2,
     hpd_steps=3,
 )
-FEW_FINE = Regime(
-    FewCounts(
-        max_on=24,
-        max_background=40,
-        step=0.27,
-        nodes=130,
-        first=0.1,
-        head=10,
-        beta_nodes=40,
-        error=1e-14,
-        grid_power=6,
-    ),
-    mode_steps=4,
-    quantile_steps=4,
-    hpd_steps=6,
+_FINE = FewCounts(
+    max_on=24,
+    max_background=40,
+    step=0.27,
+    nodes=130,
+    first=0.1,
+    head=10,
+    beta_nodes=40,
+    error=1e-14,
+    grid_power=6,
 )
+FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
 FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)
-FEW_LAST = Regime(replace(FEW_FINE.method, max_on=108), 24, 12, 24)
+FEW_LAST = Regime(replace(_FINE, max_on=108), 24, 12, 24)
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)
 MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20), 2, 2, 3)

@@ -45,7 +45,7 @@ def _iterate(
         return update(signals, list(map(posterior.point, signals, sums)))
 
     def advance(state: Any, first: Array) -> tuple[Any, None]:
-        signals = tuple(map(partial(jnp.where, first), state[0], finish(*state)[0]))
+        signals = jax.tree.map(partial(jnp.where, first), state[0], finish(*state)[0])
         return (signals, list(map(posterior.sums, signals))), None
 
     blank = jax.tree.map(jnp.ones_like, [jax.eval_shape(posterior.sums, s) for s in start])
@@ -65,7 +65,7 @@ def quantile(posterior: Posterior, level: Array, steps: int) -> Root:
         bend = rate * (rate - power) + tilt + s**2 * point.curvature
         upper = level >= 0.5
         shape = _log_survival(point, 1 - level), (below / level, power, rate, bend)
-        step = _cubic_step(*map(partial(jnp.where, upper), *shape))
+        step = _cubic_step(*jax.tree.map(partial(jnp.where, upper), *shape))
         step = jnp.where(upper, step, s * expm1(step))
         taken = jnp.clip(step, jnp.maximum(-0.97 * s, 0.97 * (low - s)), 0.9 * (high - s))
         error = _remaining(step, jnp.minimum(s, scale), 4) + jnp.abs(step - taken)

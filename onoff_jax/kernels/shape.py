@@ -79,7 +79,10 @@ def reach(depth: Array | float, a: Array, b: Array, alpha: Array) -> Array:
     linear, quadratic = jnp.sqrt(2 * saddle.variance(a, b, alpha)), 0.8 * saddle.on_scale
     half = saddle.rate * linear / 2
     root = depth / (half + jnp.sqrt(half**2 + depth * (1 + saddle.rate * quadratic)))
-    return peak + root * (linear + quadratic * root)
+    # Without Y the posterior would reach further, which bounds it where α is large.
+    return jnp.minimum(
+        peak + root * (linear + quadratic * root), a + jnp.sqrt(2 * depth * a) + depth
+    )
 
 
 def log_outline(s: Array, a: Array, b: Array, alpha: Array) -> tuple[Array, Tilt]:

@@ -4,12 +4,16 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from statistics import NormalDist
+from typing import ParamSpec, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.polynomial.chebyshev import cheb2poly, chebinterpolate
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 LOG_2PI = math.log(2 * math.pi)
 
@@ -18,6 +22,11 @@ _TWO_TO_52_BITS = 0x4330000000000000
 _LOG_2_HIGH, _LOG_2_LOW = 0.693145751953125, 1.4286068203094173e-06
 _STIRLING = (1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188, -691 / 360360, 1 / 156)
 _NORMAL_LIMIT = 0.85
+
+
+def jit(function: Callable[P, T]) -> Callable[P, T]:
+    """`jax.jit`, keeping the types. A kernel then traces the function once for all its uses."""
+    return cast("Callable[P, T]", jax.jit(function))
 
 
 def polynomial(coefficients: Sequence[Array | float], x: Array) -> Array:
@@ -41,7 +50,7 @@ def _interpolant(function: Callable[[float], float], end: float, degree: int) ->
 
 
 @jax.custom_jvp
-@jax.jit
+@jit
 def log_near_one(x: Array, x_minus_one: Array) -> Array:
     """ln x for a finite x > 0, taking its digits from x − 1 where that is small.
 
@@ -83,7 +92,7 @@ def _reduce(x: Array) -> tuple[Array, Array]:
     return lax.bitcast_convert_type(bits << 52, jnp.float64), x - k * _LOG_2_HIGH - k * _LOG_2_LOW
 
 
-@jax.jit
+@jit
 def exp(x: Array) -> Array:
     """exp(x), for sums over nodes: twice as fast as XLA's own on the CPU, but never 0 or inf."""
     power, r = _reduce(x)
@@ -91,7 +100,7 @@ def exp(x: Array) -> Array:
 
 
 @jax.custom_jvp
-@jax.jit
+@jit
 def expm1(x: Array) -> Array:
     """exp(x) − 1, by a Padé approximant: three times faster than XLA's own on the CPU."""
     power, r = _reduce(x)
@@ -103,7 +112,7 @@ def expm1(x: Array) -> Array:
 expm1.defjvps(lambda tangent, _, x: tangent * jnp.exp(x))
 
 
-@jax.jit
+@jit
 def deviance(count: Array, mean: Array, excess: Array) -> Array:
     """Half the Poisson deviance, n ln(n/μ) − (n − μ), given the excess n − μ to full precision."""
     seen = count > 0
@@ -111,7 +120,7 @@ def deviance(count: Array, mean: Array, excess: Array) -> Array:
     return -count * log_near_one(mu / n, jnp.where(seen, -excess / n, 0.0)) - excess
 
 
-@jax.jit
+@jit
 def stirling_remainder(x: Array) -> Array:
     """ln Γ(x) − (x − ½) ln x + x − ½ ln 2π, for x ≥ ½."""
     return fitted(_stirling_remainder, 1 / (x + 0.5), 1.0, 18)
@@ -125,7 +134,7 @@ def _stirling_remainder(y: float) -> float:
     return series + sum((z + 0.5) * math.log1p(1 / z) - 1 for z in steps)
 
 
-@jax.jit
+@jit
 def normal_tail_quantile(log_tail: Array) -> Array:
     """The z ≥ 0 beyond which a standard normal has probability exp(log_tail) ≤ ½."""
     depth = jnp.maximum(-log_tail - math.log(2), 0.0)

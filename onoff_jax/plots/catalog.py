@@ -39,7 +39,8 @@ def plot_significances(results: Source, *, ax: Axes | None = None) -> Axes:
         above, below = above + np.sum(z > edges[-1]), below + np.sum(z < edges[0])
         rows = rng.choice(len(z), max(round(share * len(z)), 1), replace=False)
         sample.append(np.stack([n_on[rows] + n_off[rows], alpha[rows]]))
-    expected = total * _background_only(*np.concatenate(sample, axis=1), edges, rng)
+    sums, ratios = np.concatenate(sample, axis=1)
+    expected = total * _background_only(sums, ratios, edges, rng)
 
     ax = given_or_new(ax)
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45, label=f"{total:,} rows")

@@ -112,7 +112,7 @@ def _column(columns: dict[str, Column], role: str, given: str | ArrayLike) -> Co
     values, rows = np.ravel(np.asarray(given)), len(columns["status"].values)
     if len(values) != rows and not (role == "exposure" and len(values) == 1):
         raise InputError(f"give {role} with {rows} values, one for each row, not {len(values)}")
-    mask = np.ravel(np.ma.getmaskarray(given)) if np.ma.is_masked(given) else None  # type: ignore[no-untyped-call]
+    mask = np.ma.getmaskarray(np.ma.ravel(given)) if np.ma.is_masked(given) else None
     return Column(values, mask, str(getattr(given, "unit", None) or "") or None)
 
 

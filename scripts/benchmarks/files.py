@@ -1,20 +1,17 @@
 """`onoff run` from file to file, with its start-up, on the benchmark catalog."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import catalog_files
 
 import onoff_jax as oj
-from benchmarks.timing import Line, Time, warm
+from benchmarks.timing import Line, Time, once, warm
 
 
 def _command(catalog: Path) -> Time:
-    start = time.perf_counter()
-    usage = catalog_files.run(catalog)
-    return Time(time.perf_counter() - start, usage.ru_utime + usage.ru_stime)
+    return once(lambda: catalog_files.run(catalog))
 
 
 def measure(quick: bool) -> Iterator[Line]:

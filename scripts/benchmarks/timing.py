@@ -3,6 +3,7 @@
 `scripts/` is on the path: import `benchmarks.timing` and `catalogs`.
 """
 
+import os
 import time
 from typing import NamedTuple
 
@@ -33,13 +34,27 @@ class Line(NamedTuple):
         return self.theirs.wall / self.ours.wall
 
 
+def _cpu():
+    """Of this process and of its finished children."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
 def once(function):
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, cpu = time.perf_counter(), _cpu()
     function()
-    return Time(time.perf_counter() - wall, time.process_time() - cpu)
+    return Time(time.perf_counter() - wall, _cpu() - cpu)
 
 
 def warm(function, repeats=3):
     """The median of some calls, after one that compiles."""
     function()
     return sorted(once(function) for _ in range(repeats))[repeats // 2]
+
+
+def duration(seconds):
+    """Three digits, in the unit that suits."""
+    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= 0.9995 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds / 1e-9:.3g} ns"

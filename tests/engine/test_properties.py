@@ -69,6 +69,20 @@ def test_a_row_depends_on_neither_its_place_nor_its_neighbours(result):
         assert (change <= allowed(name, result)[order] / 100).all(), name
 
 
+@pytest.mark.parametrize("offset", [0, 0.25])
+def test_repeated_rows_give_what_they_give_alone(offset):
+    n_on, n_off, alpha = catalogs.make("sky_map", 5000)
+    n_on[:3], n_off[3], alpha[4], n_on[5] = (np.nan, -1, np.inf), np.nan, 0, n_on[5] + offset
+    together = Analysis()(n_on, n_off, alpha)
+    assert together["status"][:6].tolist() == [1, 2, 4, 1, 3, 0]
+    assert np.count_nonzero(together["status"]) == 5 and np.isnan(together["mode"][:5]).all()
+    for part in (slice(5, 200), slice(-200, None)):
+        alone = oj.analyze(n_on[part], n_off[part], 0.2)
+        for name in ("log_b01", "excess", *SIGNALS):
+            change = np.abs(together[name][part] - getattr(alone, name))
+            assert (change <= allowed(name, alone) / 100).all(), name
+
+
 @pytest.mark.parametrize("prior", ["jeffreys", "flat"])
 def test_a_grid_resolves_its_own_row(prior):
     signal, logpdf = oj.posterior_grid(*ROW, prior=prior)

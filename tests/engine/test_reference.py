@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import references
 from pytest import approx
+from scipy.optimize import brentq
 
 import onoff_jax as oj
 from onoff_jax.engine import ladders
@@ -63,8 +64,14 @@ def test_rows_that_break_stock_functions(row, right):
 
 
 def test_significances_on_both_sides_of_their_switches():
-    """At a = αb, α = 1, Stirling's series at 8, and where B01/2 nears underflow."""
-    middles = [(4.5, 9.5, 0.5), (3, 7, 1), (7.5, 7.5, 0.3), (3.2, 3.8, 2), (1e9, 1e9, 1)]
+    """Where the tail changes sides, Temme's expansion begins, and B01/2 nears underflow."""
+    middles = [(4.5, 9.5, 0.5), (3, 12.5, 6.5 / 16), (19.5, 70, 0.3), (50, 19.5, 2), (1e9, 1e9, 1)]
+    # The expansion ends at 3.7 sigma.
+    edge = [
+        (200, 900, brentq(lambda k: abs(oj.li_ma(200.5, 900.5, k)) - 3.7, 2 / 9, end))
+        for end in (0.1, 1)
+    ]
+    middles += edge
     rows = [(n, m, a * k) for n, m, a in middles for k in (1 - 1e-9, 1, 1 + 1e-9)]
     rows += [(n * k, m, a) for n, m, a in middles for k in (1 - 1e-9, 1 + 1e-9)]
     rows += [(n, 0, 1) for n in range(860, 875)]

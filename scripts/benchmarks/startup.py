@@ -1,0 +1,28 @@
+"""New processes, from start to end."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.timing import Line, Time, once, warm
+
+
+def python(cache: str, *arguments: str) -> str:
+    """Run a new interpreter whose cache folder is the given one."""
+    variables = os.environ | {"XDG_CACHE_HOME": cache}
+    variables.pop("JAX_COMPILATION_CACHE_DIR", None)
+    return subprocess.check_output([sys.executable, *arguments], env=variables, text=True)
+
+
+def measure(quick: bool) -> Iterator[Line]:
+    with tempfile.TemporaryDirectory() as cache:
+        run = partial(python, cache)
+        calc = partial(run, "-m", "onoff_jax", "calc", "15", "19", "33/525")
+        jax = warm(partial(run, "-c", "import jax.numpy; jax.numpy.ones(1)"), 5)
+        yield Line("onoff calc, first time ever", once(calc), "10 s", Time(10, 10), 1, "run")
+        yield Line("onoff calc, later", warm(calc, 5), "importing JAX", jax, 0.5, "run")
+        shown = warm(partial(run, "-m", "onoff_jax", "--help"))
+        yield Line("onoff --help", shown, "importing JAX", jax, unit="run")
