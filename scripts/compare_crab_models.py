@@ -26,7 +26,7 @@ def main(folder, e_min, e_max):
     for name in MODELS:
         fit = fits.fit(name)
         best = ", ".join(f"{key} = {value:.4g}" for key, value in fit.best.items())
-        print(f"{name}: {best}; WSTAT {fit.statistic:.2f}, p = {fit.p_value:.2f}")
+        print(f"{name}: {best}; WSTAT {fit.statistic:.2f}, p = {fit.p_value:.2g}")
     print(fits.compare())
     print(json.dumps({name: fits.fit(name).log_z for name in MODELS}))
 

@@ -16,6 +16,9 @@ PRIORS = {"amplitude": spectra.LogUniform(1e-8, 1e-2), "index": spectra.Uniform(
 FIELDS = {
     "faint, alpha 0.1": (8e-6, {"off_counts": 300, "alpha": 0.1}),
     "faint, alpha 1": (1e-5, {"off_counts": 200, "alpha": 1.0}),
+    "weak, alpha 1": (1e-6, {"off_counts": 200, "alpha": 1.0}),
+    "bright, alpha 1": (1e-4, {"off_counts": 200, "alpha": 1.0}),
+    "faint, alpha 5": (1e-5, {"off_counts": 40, "alpha": 5.0}),
 }
 
 

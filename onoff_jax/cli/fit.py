@@ -31,7 +31,7 @@ def fit(
     """
     from onoff_jax.engine.startup import configure
 
-    configure()
+    configure(stages=False)
 
     import h5py
 
@@ -40,7 +40,7 @@ def fit(
     from onoff_jax.spectra import read_config, read_fits
     from onoff_jax.spectra.job import fit_job
 
-    if h5py.is_hdf5(file) == (output is not None):
+    if file.exists() and h5py.is_hdf5(file) == (output is not None):
         raise InputError("Give a TOML file with -o RESULT.h5 to fit, or a result file alone.")
     if output is not None:
         share = None if shard is None else Shard.parse(shard)

@@ -16,7 +16,7 @@ Floats = NDArray[np.float64]
 
 _WITH_AREA = "SPECRESP MATRIX"
 _MOST_PROBABILITY = 2.0
-"""A row of a redistribution matrix sums to about 1 at most. One well above that holds an area."""
+"""The rows of a redistribution matrix sum to about 1 at most. Well above that, they hold areas."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ def read_response(spectrum: Spectrum) -> Response:
         if (unit := parts[0].columns["MATRIX"].unit) and unit.strip() in ("m2", "m**2", "m^2"):
             matrix *= conversion(unit, "cm2", f"the matrix in {rmf}")
 
-    holds_area = matrix.sum(axis=0).max() > _MOST_PROBABILITY
+    holds_area = matrix.sum(axis=0).mean() > _MOST_PROBABILITY
     if spectrum.arf is not None:
         area = _read_area(spectrum.arf, low, high, rmf)
-        if declared and holds_area and area.max() > _MOST_PROBABILITY:
+        if holds_area and area.max() > _MOST_PROBABILITY:
             raise InputError(
                 f"Both {rmf} and {spectrum.arf} hold the effective area; "
                 f"set ANCRFILE to NONE in {spectrum.path}."
@@ -136,4 +136,4 @@ def _read_area(path: Path, low: Floats, high: Floats, rmf: Path) -> Floats:
     slack = 1e-6 * high + 0.01 * (high - low)
     if (np.abs([own_low[rows] - low, own_high[rows] - high]) > slack).any():
         raise InputError(f"{path} and {rmf} have different energy bins; use files made together.")
-    return area[rows]
+    return np.asarray(area[rows])

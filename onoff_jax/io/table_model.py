@@ -1,5 +1,6 @@
 """OGIP table models (OGIP/92-009): spectra on a grid of parameters."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -137,8 +138,10 @@ def write_table_model(path: str | Path, table: ModelTable, *, overwrite: bool = 
     spectra = _extension(
         "SPECTRA", **{name: item.reshape(-1, item.shape[-1]) for name, item in arrays.items()}
     )
+    # astropy refuses a file that was opened for exclusive creation.
+    fits.HDUList([primary, parameters, energies, spectra]).writeto(content := io.BytesIO())
     with atomic_write(path, overwrite=overwrite) as stream:
-        fits.HDUList([primary, parameters, energies, spectra]).writeto(stream)
+        stream.write(content.getbuffer())
 
 
 def _extension(name: str, **columns: NDArray[Any]) -> Any:

@@ -19,7 +19,7 @@ from onoff_jax.spectra.config import read_config
 from onoff_jax.spectra.fitting import fit
 from onoff_jax.spectra.fluxes import AssumedModel
 from onoff_jax.spectra.models import Model, constant, redshift
-from onoff_jax.spectra.observations import Observation, Source, read_observation, read_source
+from onoff_jax.spectra.observations import Observation, Source, read_source
 from onoff_jax.spectra.priors import LogUniform, Normal, Prior, Tabulated, Uniform
 from onoff_jax.spectra.results import Fit, SampleFit, read_fits
 from onoff_jax.spectra.simulation import mock_source, simulate
@@ -56,7 +56,6 @@ __all__ = [
     "power_law",
     "read_config",
     "read_fits",
-    "read_observation",
     "read_source",
     "read_table_model",
     "redshift",

@@ -19,6 +19,7 @@ from onoff_jax.batch.tally import Tally
 from onoff_jax.engine import devices
 from onoff_jax.engine.rows import check_count
 from onoff_jax.errors import BadRowsWarning, InputError
+from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.spectra.checking import check_folded
 from onoff_jax.spectra.comparison import UNDECIDED
 from onoff_jax.spectra.evidence import integrate, mixed, resample
@@ -86,6 +87,8 @@ class Fitter:
             model, own = self._entry(name)
             if not isinstance(model, Model):
                 raise InputError(f"{name} is no model; build one from components like power_law().")
+            if not model.emits:
+                raise InputError(f"{name} has no component that emits; multiply it by a spectrum.")
             if unknown := [key for key in own if key not in model.parameters]:
                 raise InputError(f"The model {name} has no parameter {unknown[0]}; drop its prior.")
         check_grouping(self.grouping)
@@ -139,13 +142,13 @@ class Fitter:
         found = devices.find(self.device)
         on_cpu = found[0].platform == "cpu"
         size = self.batch or (1 if on_cpu else _GPU_BATCH)
-        with jax.enable_x64(True):
+        with kernel_settings():
             # A table is large, so it is sent to each device once.
             placed = [{n: jax.device_put(self._entry(n)[0], d) for n in self.models} for d in found]
 
         def work(start: int) -> dict[str, list[Fit]]:
             turn = start // size % len(found)
-            with jax.enable_x64(True), jax.default_device(found[turn]):
+            with kernel_settings(), jax.default_device(found[turn]):
                 return self._fit_batch(placed[turn], sources[start : start + size], first + start)
 
         with ThreadPoolExecutor(devices.cores() if on_cpu else 2 * len(found)) as pool:

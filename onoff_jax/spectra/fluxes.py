@@ -52,6 +52,8 @@ class AssumedModel:
 def _shape(assumed: AssumedModel) -> tuple[Model, dict[str, float], float, list[Path]]:
     """The model, its amplitude set to 1, its flux, and its tables."""
     model, files = parse_model(assumed.model)
+    if not model.emits:
+        raise InputError(f"{assumed.model} has no component that emits; multiply it by a spectrum.")
     free = list(model.parameters)
     if loose := [name for name in free if name not in _SCALES] or free[1:]:
         raise InputError(f"The flux needs a fixed shape; give {loose[0]} a value in the model.")

@@ -135,7 +135,9 @@ def _groups(observation: Observation, grouping: Grouping, total: float) -> NDArr
     end = np.searchsorted(running, max(least, 1))
     # A short remainder joins the last group.
     while end < len(running) and running[-1] - running[end] >= max(least / 2, 1):
-        starts[end + 1] = 1
+        # Neighbours share the empty channels between them. If each group ended at its last count,
+        # faint spectra would look too soft.
+        starts[(end + 1 + np.searchsorted(running, running[end], "right")) // 2] = 1
         end = np.searchsorted(running, running[end] + max(least, 1))
     return np.cumsum(starts)[label]
 
@@ -143,7 +145,7 @@ def _groups(observation: Observation, grouping: Grouping, total: float) -> NDArr
 def _sums(observation: Observation, group: NDArray[np.intp]) -> Floats:
     """n_on, n_off, alpha, the known background and the two energies of each group."""
     o, zero = observation, np.zeros(group[-1] + 1)
-    counts = np.bincount(group, o.n_on), zero, zero
+    counts: tuple[NDArray[Any], ...] = np.bincount(group, o.n_on), zero, zero
     if o.n_off is not None and o.alpha is not None:
         counts = sum_measurements(group, o.n_on, o.n_off, o.alpha)
     known = zero if o.background is None else np.bincount(group, o.background)

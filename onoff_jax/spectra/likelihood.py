@@ -81,7 +81,8 @@ class Problem:
 
     def parameters(self, points: Floats) -> dict[str, Floats]:
         """The same on the host, for many points."""
-        maps = map(Quantiles._make, zip(*self.priors, strict=True))
+        fields: tuple[Any, ...] = self.priors
+        maps = map(Quantiles._make, zip(*fields, strict=True))
         free = {name: one.at(u) for name, one, u in zip(self.free, maps, points.T, strict=False)}
         return free | {name: np.full(len(points), value) for name, value in self.fixed.items()}
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.units import conversion
+from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.spectra.bins import Bins, as_bins, quadrature
 
 Floats = NDArray[np.float64]
@@ -47,7 +48,7 @@ def bind(argument: str, given: Argument, domain: tuple[float, float] | None = No
         return Slot(argument, given or argument, given is not None, domain)
     if not isinstance(given, Real):
         raise InputError(f"Give {argument} a name or a number; its prior goes with the priors.")
-    if not low <= given <= high:
+    if not (low <= given <= high and math.isfinite(given)):
         raise InputError(f"{argument} is {given:g}; give a value from {low:g} to {high:g}.")
     return Slot(argument, float(given), True, domain)
 
@@ -69,6 +70,11 @@ class Model:
         raise NotImplementedError
 
     @property
+    def emits(self) -> bool:
+        """Whether it is a spectrum, not a factor."""
+        raise NotImplementedError
+
+    @property
     def parameters(self) -> dict[str, tuple[float, float]]:
         """Each parameter's name, and the range in which the model is defined."""
         found: dict[str, tuple[float, float]] = {}
@@ -87,9 +93,13 @@ class Model:
         return found
 
     def __add__(self, other: "Model | float") -> "Model":
+        if _as_model(other).emits != self.emits:
+            raise InputError("A factor cannot be added to a spectrum; multiply the two.")
         return Combined(self, _as_model(other), operator.add)
 
     def __mul__(self, other: "Model | float") -> "Model":
+        if _as_model(other).emits and self.emits:
+            raise InputError("Two spectra can only be added; multiply a spectrum only by a factor.")
         return Combined(self, _as_model(other), operator.mul)
 
     __radd__, __rmul__ = __add__, __mul__
@@ -97,7 +107,7 @@ class Model:
     def __call__(self, energy: ArrayLike, /, **values: ArrayLike) -> Floats:
         """The model at energies in keV. The parameters broadcast; the energies' axes come last."""
         points = np.asarray(energy, np.float64)
-        with jax.enable_x64(True):
+        with kernel_settings():
             slivers = as_bins(points.reshape(-1, 1) * [1 - 1e-6, 1 + 1e-6], points.reshape(-1, 1))
             found = self._each(_at_points, slivers, values)
         return found.reshape(found.shape[:-1] + points.shape)
@@ -108,7 +118,7 @@ class Model:
         if coarse.ndim != 1 or len(coarse) < 2 or not (np.diff(coarse) > 0).all() or coarse[0] <= 0:
             raise InputError("Give the edges as positive energies in keV that rise.")
         fine, energy = quadrature(coarse)
-        with jax.enable_x64(True):
+        with kernel_settings():
             photons = self.means(as_bins(fine, energy), values) * np.diff(fine)
         return np.add.reduceat(photons, np.searchsorted(fine, coarse[:-1]), axis=-1)
 
@@ -130,13 +140,13 @@ class Model:
         high: float,
         unit: str,
         values: Mapping[str, ArrayLike],
-        weight: Callable[[Floats], ArrayLike],
+        weight: Callable[[Floats], Floats | float],
     ) -> Floats:
         if not 0 < low < high < math.inf:
             raise InputError("A flux needs a band of positive, finite energies, the lower first.")
         edges = np.geomspace(low, high, _FLUX_BINS + 1) * conversion(unit, "keV", "the band")
         edges, energy = quadrature(edges)
-        with jax.enable_x64(True):
+        with kernel_settings():
             rule = as_bins(edges, energy), np.diff(edges) * weight(energy)
             return self._each(_weighted, rule, values)
 
@@ -156,7 +166,7 @@ class Model:
             raise InputError(f"The model needs a value for {', '.join(missing)}; give one.")
         arrays = np.broadcast_arrays(0.0, *(np.asarray(values[name], np.float64) for name in names))
         flat = np.stack([array.ravel() for array in arrays], axis=-1)
-        with jax.enable_x64(True):
+        with kernel_settings():
             found = np.asarray(_mapped(function, tuple(names), self, shared, flat))
         return found.reshape(arrays[0].shape + found.shape[1:])
 
@@ -208,6 +218,10 @@ class Formula(Model):
         found = self.function(bins.scaled(1 / self.kev), **arguments)
         return jnp.broadcast_to(found / self.kev if self.per_energy else found, bins.energy.shape)
 
+    @property
+    def emits(self) -> bool:
+        return self.per_energy
+
     def components(self) -> Iterator[tuple[Slot, ...]]:
         yield self.slots
 
@@ -222,6 +236,10 @@ class Combined(Model):
     def density(self, bins: Bins, values: Values) -> Array:
         return self.operation(self.left.density(bins, values), self.right.density(bins, values))
 
+    @property
+    def emits(self) -> bool:
+        return self.left.emits or self.right.emits
+
     def components(self) -> Iterator[tuple[Slot, ...]]:
         yield from self.left.components()
         yield from self.right.components()
@@ -235,6 +253,10 @@ class Redshifted(Model):
 
     def density(self, bins: Bins, values: Values) -> Array:
         return self.model.density(bins.scaled(1 + self.slots[0].get(values)), values)
+
+    @property
+    def emits(self) -> bool:
+        return self.model.emits
 
     def components(self) -> Iterator[tuple[Slot, ...]]:
         yield from self.model.components()

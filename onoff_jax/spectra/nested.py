@@ -69,7 +69,8 @@ def run_nested(
     keys = np.stack([rng.integers(2**32, size=(settings.iterations, 2)) for rng in generators], 1)
 
     state = _start(model, batch, cube)
-    dead, memory, lengths, last = [], [], {}, {}
+    dead, memory, lengths = [], [], {}
+    last: dict[int, Any] = {}
     for iteration, key in enumerate(keys.astype(np.uint32), 1):
         state, report = _step(model, batch, state, key, settings.steps)
         died, alive, remainder, chains = jax.device_get(report)

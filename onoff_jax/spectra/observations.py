@@ -83,23 +83,15 @@ class Source:
             raise InputError(f"The source {self.name!r} has no observation; give it a spectrum.")
 
 
-def read_observation(
-    path: str | Path, *, energy: str | None = None, known_background: bool = False
-) -> Observation:
-    """The good channels of a PHA file that lie wholly in a band such as "0.5:8keV".
-
-    With `known_background`, the scaled background spectrum is taken as exact.
-    """
+def _read_observation(path: Path, energy: str | None, known_background: bool) -> Observation | None:
+    """None if no channel is fitted."""
     spectrum = read_spectrum(path, known_background=known_background)
     response_files(spectrum)
     used = spectrum.good
     if energy:
         used &= spectrum.in_band(*parse_energies(energy))
     if not used.any():
-        raise InputError(
-            f"{path} has no good channel{f' wholly inside {energy}' if energy else ''}; "
-            "widen the band or leave the file out."
-        )
+        return None
     empty = empty_observation(spectrum, used)
     n_on, n_off, alpha = spectrum.n_on[used], spectrum.n_off[used], spectrum.alpha[used]
     if known_background:
@@ -138,13 +130,20 @@ def read_source(
     energy: str | None = None,
     known_background: bool = False,
 ) -> Source:
-    """One object from its PHA files. The options are those of `read_observation`."""
+    """One object from the good channels of its PHA files that lie wholly in a band, as "1:8keV".
+
+    A file with no such channel adds nothing. With `known_background`, the scaled background
+    spectrum is taken as exact.
+    """
     files = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
     if not files:
         raise InputError("No spectrum was given; name at least one PHA file.")
     if len({file.resolve() for file in files}) < len(files):
         raise InputError(f"A spectrum of {name or files[0]} is given twice; give each once.")
-    observations = [
-        read_observation(file, energy=energy, known_background=known_background) for file in files
-    ]
+    observations = [o for file in files if (o := _read_observation(file, energy, known_background))]
+    if not observations:
+        band = f" wholly inside {energy}" if energy else ""
+        raise InputError(
+            f"{name or files[0]} has no good channel{band}; widen the band or leave the source out."
+        )
     return Source(observations, files[0].name if name is None else name, priors or {})

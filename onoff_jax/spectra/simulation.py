@@ -44,7 +44,7 @@ def simulate(
             replace(
                 o,
                 n_on=rng.poisson(mean[i, rows]),
-                n_off=None if o.n_off is None else rng.poisson(o.n_off),
+                n_off=None if o.n_off is None else rng.poisson(o.n_off).astype(float),
             )
             for o, rows in zip(source.observations, folded.groups, strict=True)
         ]

@@ -52,9 +52,13 @@ class Table(Model):
     def components(self) -> Iterator[tuple[Slot, ...]]:
         yield self.slots
 
+    @property
+    def emits(self) -> bool:
+        return self.slots[-1].argument == "norm"
+
     def density(self, bins: Bins, values: Values) -> Array:
         *parameters, escale, norm = (slot.get(values) for slot in self.slots)
-        shares = [1.0, *parameters[len(self.axes) :]]
+        shares: list[Array | float] = [1.0, *parameters[len(self.axes) :]]
         cumulative = jnp.zeros(len(self.edges))
         for row, weight in self._corners(parameters[: len(self.axes)]):
             for share, spectra in zip(shares, self.cumulative, strict=True):
@@ -72,8 +76,7 @@ class Table(Model):
             if limit:
                 total += limit * jnp.diff(beyond(wanted - inside, 0))
         # A scale of energy keeps the number of photons, or the value of a factor.
-        additive = self.slots[-1].argument == "norm"
-        return norm * total / jnp.diff(bins.edges if additive else wanted)
+        return norm * total / jnp.diff(bins.edges if self.emits else wanted)
 
     def _corners(self, parameters: list[Array]) -> Iterator[tuple[Array, Array]]:
         """The row and multilinear weight of each corner of the cell that holds a point."""
