@@ -26,6 +26,16 @@ from .plots.catalog import plot_significances as plot_significances
 from .plots.posterior import plot_posterior as plot_posterior
 from .plots.posterior import plot_row as plot_row
 from .plots.signals import plot_signals as plot_signals
+from .plots.studies import plot_associations as plot_associations
+from .plots.studies import plot_detection_rate as plot_detection_rate
+from .plots.studies import plot_joint_flux as plot_joint_flux
+from .plots.studies import plot_planning as plot_planning
+from .plots.studies import plot_population as plot_population
+from .plots.studies import plot_roc as plot_roc
+from .plots.studies import plot_survey as plot_survey
+from .plots.spectra import plot_corner as plot_corner
+from .plots.spectra import plot_folded as plot_folded
+from .plots.spectra import plot_qq as plot_qq
 from .status import Status as Status
 from .studies.flux import joint_flux as joint_flux
 from .studies.hypotheses import association_table as association_table
@@ -46,5 +56,8 @@ from .studies.planning import time_to_distinguish as time_to_distinguish
 from .studies.population import population_evidence as population_evidence
 from .studies.rates import detection_rate as detection_rate
 from .studies.rates import detection_threshold as detection_threshold
+from .studies.simulation import simulate as simulate
+from .studies.simulation_job import run_simulation as run_simulation
+from .studies.simulation_job import survey_report as survey_report
 
 __version__: str

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 PART_ROWS = 2**18
 _PART_GRID_POINTS = 2**22
 
-_MEANINGS = {
+MEANINGS = {
     "name": "the row's name in the input",
     "n_on": "counts in the on region",
     "n_off": "counts in the off region",
@@ -86,7 +86,7 @@ def catalog_job(
         # Equal parts make equal shards.
         part_rows = math.ceil(catalog.rows / math.ceil(catalog.rows / part_rows))
 
-    meanings = _MEANINGS | analysis.meanings()
+    meanings = MEANINGS | analysis.meanings()
     if not catalog.schema.named:
         del meanings["name"]
     signals = tuple(analysis.signal_columns())

@@ -1,7 +1,7 @@
 """Options and remarks that several commands share."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,6 +17,33 @@ AlphaSigma = Annotated[float, typer.Option(help="Relative error on alpha, such a
 With = Annotated[
     str, typer.Option("--with", metavar="z_bi,rolke,profile|all", help="Other methods to add.")
 ]
+
+
+def reading(metavar: str, text: str) -> Any:
+    """An option on how the input is read."""
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the input")
+
+
+Inputs = Annotated[
+    list[str],
+    typer.Argument(
+        help="CSV, TSV, ECSV, FITS, Parquet or HDF5 tables, or PHA spectra; - is standard input."
+    ),
+]
+NOn = Annotated[str | None, reading("COLUMN", "The on counts.")]
+NOff = Annotated[str | None, reading("COLUMN", "The off counts.")]
+Alpha = Annotated[
+    str | None,
+    reading("COLUMN|VALUE|A/B", "On exposure / off exposure, as in 0.2, 1/tau or t_on/t_off."),
+]
+Name = Annotated[
+    str | None, reading("COLUMN", "The rows' names; by default the first text column.")
+]
+GroupBy = Annotated[str | None, reading("COLUMN", "Sum the rows that have the same value here.")]
+Table = Annotated[
+    str | None, reading("NAME", "The HDF5 path or FITS extension, where there are several.")
+]
+Energy = Annotated[str | None, reading("BAND", "A spectrum's band, as in 0.5:8keV.")]
 
 LARGE_ALPHA = 2.0
 LARGE_ALPHA_REMARK = (

@@ -1,6 +1,6 @@
 """`onoff run`: catalogs in, a result file out."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,18 +9,8 @@ from onoff_jax.cli.output import Output, Overwrite, PartRows, Scheduler, ShardTe
 from onoff_jax.errors import InputError
 
 
-def _reading(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the input")
-
-
 def run(
-    inputs: Annotated[
-        list[str],
-        typer.Argument(
-            help="CSV, TSV, ECSV, FITS, Parquet or HDF5 tables, or PHA spectra; "
-            "- is standard input."
-        ),
-    ],
+    inputs: options.Inputs,
     output: Output,
     hpd: options.Hpd = 0.68,
     upper_limit: options.UpperLimit = 0.99,
@@ -33,27 +23,19 @@ def run(
     with_: options.With = "",
     device: options.Device = "auto",
     overwrite: Overwrite = False,
-    n_on: Annotated[str | None, _reading("COLUMN", "The on counts.")] = None,
-    n_off: Annotated[str | None, _reading("COLUMN", "The off counts.")] = None,
-    alpha: Annotated[
-        str | None,
-        _reading("COLUMN|VALUE|A/B", "On exposure / off exposure, as in 0.2, 1/tau or t_on/t_off."),
-    ] = None,
-    name: Annotated[
-        str | None, _reading("COLUMN", "The rows' names; by default the first text column.")
-    ] = None,
+    n_on: options.NOn = None,
+    n_off: options.NOff = None,
+    alpha: options.Alpha = None,
+    name: options.Name = None,
     exposure: Annotated[
-        str | None, _reading("COLUMN", "Add the estimate and bounds divided by this, as rates.")
+        str | None,
+        options.reading("COLUMN", "Add the estimate and bounds divided by this, as rates."),
     ] = None,
-    group_by: Annotated[
-        str | None, _reading("COLUMN", "Sum the rows that have the same value here.")
-    ] = None,
-    table: Annotated[
-        str | None, _reading("NAME", "The HDF5 path or FITS extension, where there are several.")
-    ] = None,
-    energy: Annotated[str | None, _reading("BAND", "A spectrum's band, as in 0.5:8keV.")] = None,
+    group_by: options.GroupBy = None,
+    table: options.Table = None,
+    energy: options.Energy = None,
     channels: Annotated[
-        str | None, _reading("FIRST:LAST", "A spectrum's channels, both ends included.")
+        str | None, options.reading("FIRST:LAST", "A spectrum's channels, both ends included.")
     ] = None,
     per_group: Annotated[
         bool,
@@ -64,10 +46,11 @@ def run(
         ),
     ] = False,
     flux: Annotated[
-        str | None, _reading("MODEL", "Add fluxes for a spectrum such as 'power_law(index=2)'.")
+        str | None,
+        options.reading("MODEL", "Add fluxes for a spectrum such as 'power_law(index=2)'."),
     ] = None,
     flux_band: Annotated[
-        str | None, _reading("BAND", "The band of the fluxes; by default that of --energy.")
+        str | None, options.reading("BAND", "The band of the fluxes; by default that of --energy.")
     ] = None,
     energy_flux: Annotated[
         bool,

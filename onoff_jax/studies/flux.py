@@ -10,19 +10,22 @@ of their joint likelihood at high counts, and unbiased at low ones. The posterio
 on/off measurement whose two counts have the means and variances of the weighted sums.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from onoff_jax.engine.ladders import Model
 from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.engine.rows import Floats, Rows
-from onoff_jax.errors import InputError
-from onoff_jax.status import MAX_ALPHA, MIN_ALPHA, Status
+from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA
 from onoff_jax.studies.counts import good_rows
 
 _GRID_POINTS = 256
 _ROUNDS = 4
+_NORMAL_COUNTS, _FAR_FROM_ZERO = 5e6, 50.0
+_SUMMARY = ("mode", "hpd_low", "hpd_high", "upper_limit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +62,41 @@ def joint_flux(
 
     `alpha_sigma` is a relative error on alpha that all rows share. Bad rows take no part.
     """
-    analysis = Analysis(hpd, upper_limit, "jeffreys", alpha_sigma, _GRID_POINTS, device=device)
-    _, (on, off, ratio, size) = good_rows(
-        Rows(n_on=n_on, n_off=n_off, alpha=alpha, exposure=exposure)
-    )
-    *measurement, scale = _combine(on, off, ratio, size / size.max())
-    scale *= size.max()
-    row = analysis(*measurement)
-    if row["status"]:
-        cause = Status(int(row["status"])).message
-        raise InputError(f"combine fewer rows, since in their weighted sum {cause}")
-    names = ("mode", "hpd_low", "hpd_high", "upper_limit", "excess")
-    grid = row["grid/signal"] / scale, row["grid/logpdf"] + np.log(scale)
-    return JointFlux(*(float(row[name]) / scale for name in names), *grid)  # type: ignore[call-arg]
+    analysis = Analysis(hpd, upper_limit, grid=_GRID_POINTS, device=device)
+    Model(alpha_sigma=alpha_sigma)
+    rows = Rows(n_on=n_on, n_off=n_off, alpha=alpha, exposure=exposure)
+    _, (on, off, ratio, size) = good_rows(rows)
+    count, background, spread, scale = _combine(on, off, ratio, size / size.max(), alpha_sigma)
+    measurement, unit, offset = _within_domain(count, background, spread)
+    row, scale = analysis(*measurement), scale * size.max()
+    flux = {name: (offset + unit * values) / scale for name, values in row.items()}
+    mode, low, high, limit = (float(flux[name]) for name in _SUMMARY)
+    logpdf = row["grid/logpdf"] + np.log(scale / unit)
+    excess = float((count - background) / scale)
+    return JointFlux(mode, low, high, limit, excess, flux["grid/signal"], logpdf)
+
+
+def _within_domain(
+    n_on: float, background: float, ratio: float
+) -> tuple[tuple[float, float, float], float, float]:
+    """A measurement like this one that the engine takes, and the unit and offset of its signal."""
+    if max(n_on, background) < _NORMAL_COUNTS:
+        # Off counts past the domain would take less than a thousandth from the variance.
+        ratio = max(ratio, 1.001 * background / MAX_COUNT)
+    if max(n_on, background / ratio) <= MAX_COUNT and ratio <= MAX_ALPHA:
+        return (n_on, background / ratio, ratio), 1.0, 0.0
+    # Here the excess is normal, as is the difference of two large counts.
+    sigma, root = math.sqrt(n_on + ratio * background), math.sqrt(MAX_COUNT)
+    z = (n_on - background) / sigma
+    kept = min(max(z, -root), _FAR_FROM_ZERO)
+    counts = (MAX_COUNT + kept * root) / 2, (MAX_COUNT - kept * root) / 2
+    return (*counts, 1.0), sigma / root, sigma * max(z - kept, 0.0)
 
 
 def _combine(
-    n_on: Floats, n_off: Floats, alpha: Floats, exposure: Floats
+    n_on: Floats, n_off: Floats, alpha: Floats, exposure: Floats, alpha_sigma: float
 ) -> tuple[float, float, float, float]:
-    """n_on, n_off, alpha and the exposure of the equivalent measurement."""
+    """n_on, α n_off, α and the exposure of the equivalent measurement."""
     total, on_share = n_on + n_off, alpha / (1 + alpha)
     # Backgrounds shrink towards one that follows the exposure, as far as their scatter allows.
     usual = exposure * (np.sum(alpha * n_off) + alpha.mean() / 2) / exposure.sum()
@@ -86,11 +105,11 @@ def _combine(
     def weight(count: Floats, signal: Floats) -> Floats:
         seen = np.maximum(count - signal, 0)
         background = usual * (1 + scatter * seen) / (1 + scatter * usual / on_share)
-        return exposure / (signal + (1 + alpha) * background)
+        return np.asarray(exposure / (signal + (1 + alpha) * background))
 
     each = whole = np.ones_like(alpha)
     for _ in range(_ROUNDS):
-        signal = exposure * max(each @ (n_on - alpha * n_off) / (whole @ exposure), 0.0)
+        signal = exposure * np.maximum(each @ (n_on - alpha * n_off) / (whole @ exposure), 0.0)
         each, whole = weight(total - 1, signal), weight(total, signal)
 
     # One more count, shared as expected, defines the units of a sum that has none.
@@ -99,6 +118,6 @@ def _combine(
     jitter = np.sum((signal * (weight(total + 1, signal) - whole)) ** 2)
     on_unit = (each**2 @ on + jitter) / (each @ on)
     off_unit = (each * alpha) ** 2 @ off / (each * alpha @ off)
-    ratio = float(np.clip(off_unit / on_unit, MIN_ALPHA, MAX_ALPHA))
     background = each * alpha @ n_off / on_unit
-    return each @ n_on / on_unit, background / ratio, ratio, float(whole @ exposure / on_unit)
+    ratio = np.clip(off_unit / on_unit, MIN_ALPHA, MAX_ALPHA) + alpha_sigma**2 * background
+    return each @ n_on / on_unit, background, ratio, float(whole @ exposure / on_unit)

@@ -251,7 +251,8 @@ def _misfits(counts: Floats, mean: Floats) -> Floats:
 def _simulated_misfits(rng: np.random.Generator, mean: Floats, draws: int) -> Floats:
     step = max(_DRAWS_AT_ONCE // len(mean), 1)
     shapes = ((min(step, draws - start), len(mean)) for start in range(0, draws, step))
-    return np.concatenate([_misfits(rng.poisson(mean, shape) * 1.0, mean) for shape in shapes])
+    counts = (rng.poisson(mean, shape).astype(np.float64) for shape in shapes)
+    return np.concatenate([_misfits(drawn, mean) for drawn in counts])
 
 
 def compare_hypotheses(

@@ -4,6 +4,7 @@ Arguments are as for `detection_rate`. `method` is "bayes", "rolke" or "profile"
 a central interval at the level `hpd`, and all give a one-sided limit at the level `upper_limit`.
 """
 
+import math
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple
@@ -145,5 +146,5 @@ def expected_limit(
 
 
 def _likely_counts(mean: float) -> Floats:
-    low, high = count_range(np.asarray(mean), _DEPTH)
-    return np.arange(low, high + 1, np.ceil((high - low + 1) / _MOST_COUNTS))
+    low, high = map(float, count_range(np.asarray(mean), _DEPTH))
+    return np.arange(low, high + 1, math.ceil((high - low + 1) / _MOST_COUNTS), dtype=np.float64)

@@ -14,7 +14,6 @@ from scipy.stats import false_discovery_control
 
 from onoff_jax.engine.ladders import Model
 from onoff_jax.engine.rows import Floats, Rows
-from onoff_jax.engine.runner import Block, compute
 from onoff_jax.errors import InputError
 from onoff_jax.status import MAX_COUNT
 from onoff_jax.studies import population_model as model
@@ -44,11 +43,11 @@ class Population:
     def __init__(
         self, rows: Rows, prior: Distribution | None, alpha_sigma: float, device: str
     ) -> None:
-        good, columns = good_rows(rows)
+        good, (n_on, n_off, alpha) = good_rows(rows)
         self._good = good.reshape(rows.shape)
-        self._catalog, self._place = catalog, _ = Catalog.of(*columns, device)
-        self._prior = model.given_prior(prior) if prior else model.default_prior(*columns)
-        self._grid = model.background_grid(columns[0] + columns[1])
+        self._catalog, self._place = catalog, _ = Catalog.of(n_on, n_off, alpha, device)
+        self._prior = model.given_prior(prior) if prior else model.default_prior(n_on, n_off, alpha)
+        self._grid = model.background_grid(n_on + n_off)
         self.rows, self.signal_prior = len(self._place), self._prior.text
         self.alpha_sigma = float(alpha_sigma)
         # The test may learn from the totals alone, or its bound on false alarms would not hold.
@@ -93,12 +92,8 @@ class Population:
     def p_value(self) -> Floats:
         """Each row's chance of so many on counts without a signal, by the exact binomial test."""
         catalog, z_bi = self._catalog, Detector("z_bi", self.alpha_sigma)
-
-        def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
-            outputs[0][:] = ndtr(-z_bi(block.device, *columns))
-
-        rows = Rows(n_on=catalog.n_on, n_off=catalog.n_off, alpha=catalog.alpha)
-        return self._for_all_rows(compute(work, rows, [0], catalog.device)[0])
+        z = z_bi.of_rows(catalog.n_on, catalog.n_off, catalog.alpha, catalog.device)
+        return self._for_all_rows(ndtr(-z))
 
     def select(self, false_discovery_rate: float = 0.05) -> Flags:
         """The rows to claim, so that on average at most this part of them is false.
@@ -112,19 +107,23 @@ class Population:
 
     def __repr__(self) -> str:
         low, median, high = self.fraction.quantile([0.16, 0.5, 0.84])
-        bias = f"{100 * self.alpha_bias:.3g}% more in every alpha"
         lines = {
             "rows": f"{self.rows:,}",
             "signal prior": self.signal_prior,
             "error on alpha": f"{100 * self.alpha_sigma:.6g}%, common to all rows",
             "ln B01": f"{self.log_b01:.2f}",
-            "explained away by": {
-                0: "no bias: there is no evidence",
-                np.inf: "no bias in alpha",
-            }.get(self.alpha_bias, bias),
+            "explained away by": _in_words(self.alpha_bias),
             "fraction, if any shine": f"{median:.3g} (68%: {low:.3g} to {high:.3g})",
         }
         return "\n".join(f"{label:<24}{text}" for label, text in lines.items())
+
+
+def _in_words(bias: float) -> str:
+    if not bias:
+        return "nothing, for there is no evidence"
+    if bias < 1:
+        return f"{100 * bias:.3g}% more in every alpha"
+    return f"{'more than 1,000' if np.isinf(bias) else f'{1 + bias:.3g}'} times every alpha"
 
 
 def population_evidence(

@@ -25,7 +25,8 @@ def _excess_shift(catalog: Catalog) -> tuple[float, float]:
     on, background = catalog.n_on, catalog.alpha * catalog.n_off
     weight = catalog.repeats / (1 + catalog.alpha)
     information = weight @ ((on + catalog.n_off) * catalog.alpha / (1 + catalog.alpha))
-    return math.log((weight @ on + 0.5) / (weight @ background + 0.5)), (information + 1) ** -0.5
+    shift = math.log((weight @ on + 0.5) / (weight @ background + 0.5))
+    return shift, 1 / math.sqrt(information + 1)
 
 
 def explaining_bias(catalog: Catalog, log_b10: Evidence) -> float:

@@ -114,7 +114,8 @@ def share_nodes(total: Floats, least_alpha: float) -> tuple[Floats, Floats]:
 
 def background_grid(total: Floats) -> Floats:
     """Total backgrounds that span the catalog's."""
-    return np.exp(np.arange(math.log(0.01 / len(total)), math.log(4 * total.max() + 40), _STEP))
+    ends = math.log(0.01 / len(total)), math.log(4 * total.max() + 40)
+    return np.asarray(np.exp(np.arange(*ends, _STEP)))
 
 
 def learn_backgrounds(grid: Floats, count: Floats, scale: Floats, rows: Floats) -> Floats:

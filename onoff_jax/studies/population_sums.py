@@ -65,9 +65,9 @@ class Catalog:
     def thinned(self, stride: int) -> "Catalog":
         """Every stride-th row."""
         repeats = np.diff(np.rint(np.cumsum(self.repeats) / stride), prepend=0)
-        columns = {name: getattr(self, name) for name in ("n_on", "n_off", "alpha", "kind")}
-        kept = {name: x[repeats > 0] for name, x in (columns | {"repeats": repeats}).items()}
-        return replace(self, **kept)
+        kept = repeats > 0
+        columns = {name: getattr(self, name)[kept] for name in ("n_on", "n_off", "alpha", "kind")}
+        return replace(self, repeats=repeats[kept], **columns)
 
     def visit(self, sources: Sources, shift: float, use: Callable[[slice, Floats], None]) -> None:
         """Hand `use` each block's rows and their ln rL (rows × shapes), at alpha times e^shift."""
@@ -153,9 +153,8 @@ class Products(NamedTuple):
         u = np.arange(-reach, reach + _STEP, _STEP)
         split, totals = (_Histogram(sources.log_odds.shape[1]) for _ in range(2))
         catalog.visit(sources, shift, lambda rows, x: split.add(x, catalog.repeats[rows]))
-        totals.add(
-            sources.log_odds, np.bincount(catalog.kind, catalog.repeats, len(catalog.totals))
-        )
+        in_class = np.bincount(catalog.kind, catalog.repeats, len(catalog.totals))
+        totals.add(sources.log_odds, in_class.astype(np.float64))
         return cls(catalog.size, u, split.sums(u), totals.sums(u))
 
     def _log_prior(self) -> Floats:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_ndtr, ndtri
+from scipy.special import log_ndtr, ndtri, xlog1py
 
 from onoff_jax.engine import classical, ladders
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows
-from onoff_jax.engine.runner import Block
+from onoff_jax.engine.runner import Block, evaluate
 from onoff_jax.errors import InputError
 from onoff_jax.studies.counts import (
     Flags,
@@ -62,6 +62,15 @@ class Detector:
         (value,) = solve(device, ladder or ladders.LOG_BAYES_FACTOR, 1, *measurement)
         return value if ladder else -value
 
+    def of_rows(self, n_on: Floats, n_off: Floats, alpha: Floats, device: str = "auto") -> Floats:
+        """The score of any rows, through the engine. A bad row gives NaN without a warning."""
+
+        def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
+            good = block.status == 0
+            outputs[0][good] = self(block.device, *(column[good] for column in columns))
+
+        return evaluate(work, Rows(n_on=n_on, n_off=n_off, alpha=alpha), [0], device)[0][0]
+
     def score(self, threshold: Floats) -> Floats:
         """A threshold on the statistic, as one on the score."""
         if self.statistic == "bayes_z":
@@ -90,6 +99,11 @@ class Detector:
 def largest_mean(signal: Floats, background: Floats, alpha: Floats, *_: Floats) -> Floats:
     """The greater of the expected on and off counts."""
     return np.maximum(signal + background, background / alpha)
+
+
+def in_any_trial(rate: Floats, trials: Floats | float) -> Floats:
+    """1 − (1 − rate)^trials."""
+    return np.asarray(-np.expm1(xlog1py(trials, -rate)))
 
 
 def detection_rate(
@@ -133,19 +147,22 @@ def detection_threshold(
     per_unit = _THRESHOLDS_PER_UNIT * (-1 if statistic == "log_b01" else 1)
 
     def find(device: Device, *columns: Floats) -> list[Floats]:
-        *model, wanted, tries = columns
+        signal, background, ratio, wanted, tries = columns
         single = -np.expm1(np.log1p(-wanted) / tries)
 
+        def rate(at: Index | slice, value: Floats) -> Floats:
+            return detector.rate(device, signal[at], background[at], ratio[at], value)
+
         def keeps(at: Index, steps: Floats) -> Flags:
-            return ~(detector.rate(device, *(x[at] for x in model), steps / per_unit) > single[at])
+            return ~(rate(at, steps / per_unit) > single[at])
 
         z, unit = -ndtri(single), np.ones_like(single)
         if statistic == "excess":
-            unit = np.sqrt((model[1] + 1) * (1 + model[2]))
+            unit = np.sqrt((background + 1) * (1 + ratio))
         elif statistic == "log_b01":
             unit = 1 + np.abs(z) / 2
         scale = unit * _THRESHOLDS_PER_UNIT
         value = first_true(keeps, z * scale, step=scale / 8, least=-1e15, most=1e15) / per_unit
-        return [value, -np.expm1(tries * np.log1p(-detector.rate(device, *model, value)))]
+        return [value, in_any_trial(rate(slice(None), value), tries)]
 
     return Threshold(*for_good_rows(find, rows, 2, device, largest_mean))
