@@ -128,7 +128,7 @@ def _trapezoid(
         weights = step * np.array(values)
         # The rule's error is the integrand's Fourier transform at 2π/step. That falls at least
         # exponentially, so it is under the square of what is seen here, at less than half the way.
-        if abs(weights @ np.exp(0.9j * np.pi * np.array(list(nodes)))) < 1e-6 * weights.sum():
+        if abs(weights @ np.exp(0.9j * np.pi * np.array(list(nodes)))) < 1e-7 * weights.sum():
             return list(labels), weights
         nodes = {2 * k: value for k, value in nodes.items()}
         step /= 2

@@ -72,3 +72,11 @@ def test_tolerance_table():
         tolerance("mode", 1, 5, 5)
     with pytest.raises(ValueError, match="no accuracy"):
         tolerance("status", 1, 5, 5)
+
+
+def test_a_sharp_edge_far_from_the_peak():
+    """With a large alpha the density is a mirrored gamma law, cut off steeply near n_on."""
+    n_on, n_off, alpha = 321221.4095888, 54.494235929108065, 3214.289304027275
+    exact = ExactRow(n_on, n_off, alpha)
+    assert exact["mode"] == pytest.approx(n_on - alpha * (n_off - 0.5), rel=1e-3)
+    assert exact["hpd_low"] < exact["mode"] < exact["hpd_high"]
