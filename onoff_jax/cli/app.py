@@ -24,7 +24,7 @@ COMMANDS = (
 )
 
 # A negative number is a bad count, not an unknown option.
-_SETTINGS = {"calc": {"ignore_unknown_options": True}}
+_SETTINGS = {name: {"ignore_unknown_options": True} for name in ("calc", "calibrate", "plan")}
 
 app = typer.Typer(
     help="Objective Bayesian on/off analysis: n_on counts on a source, n_off beside it, "

@@ -1,7 +1,7 @@
 """`onoff population`: whether many faint objects add up to something."""
 
 import warnings
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -51,6 +51,8 @@ def population(
     """Give the evidence that any rows shine, how many and which, and their common flux."""
     studies.prepare(plot, overwrite, inputs)
 
+    import numpy as np
+
     from onoff_jax.batch import catalog_job
     from onoff_jax.batch.runner import check_run
     from onoff_jax.engine.pipeline import Analysis
@@ -69,22 +71,17 @@ def population(
     catalog = open_catalog(inputs, reading)
     typer.echo("Reading " + ", ".join(f"{key} = {text}" for key, text in catalog.chosen.items()))
     block = concatenate(list(catalog.blocks()))
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", BadRowsWarning)
+    size = np.ones(len(block)) if block.exposure is None else block.exposure
+    errors: dict[str, Any] = {"alpha_sigma": alpha_sigma, "device": device}
+    with warnings.catch_warnings(record=True, action="always", category=BadRowsWarning) as caught:
         rows = block.n_on, block.n_off, block.alpha
-        found = population_evidence(
-            *rows, signal_prior=signal_prior, alpha_sigma=alpha_sigma, device=device
-        )
-        joint = joint_flux(
-            *rows,
-            exposure=1.0 if block.exposure is None else block.exposure,
-            hpd=hpd,
-            upper_limit=upper_limit,
-            alpha_sigma=alpha_sigma,
-            device=device,
-        )
-    for text in dict.fromkeys(str(warning.message) for warning in caught):
-        typer.echo(f"warning: {text.replace('give NaN', 'take no part')}.", err=True)
+        joint = joint_flux(*rows, exposure=size, hpd=hpd, upper_limit=upper_limit, **errors)
+    if caught and not output:
+        typer.echo(f"warning: {caught[0].message}.".replace("give NaN", "take no part"), err=True)
+    with warnings.catch_warnings(action="ignore", category=BadRowsWarning):
+        # As in `onoff run`, a row without an exposure is bad as a whole.
+        counts = np.where(np.isfinite(size) & (size > 0), block.n_on, np.nan)
+        found = population_evidence(counts, *rows[1:], signal_prior=signal_prior, **errors)
 
     typer.echo(found)
     unit = (

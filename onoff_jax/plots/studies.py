@@ -143,9 +143,8 @@ def plot_population(population: Population, *, ax: Axes | None = None) -> Axes:
 def plot_joint_flux(joint: JointFlux, *, ax: Axes | None = None) -> Axes:
     """The posterior of the common flux, with its HPD interval and upper limit."""
     ax = given_or_new(ax)
-    # With no counts the density at 0 is infinite.
-    shown = np.isfinite(joint.logpdf)
-    ax.plot(joint.flux[shown], np.exp(joint.logpdf[shown]), color=BLUE)
+    flux, logpdf = joint.grid()
+    ax.plot(flux, np.exp(logpdf), color=BLUE)
     label = f"HPD {joint.hpd_low:.4g} to {joint.hpd_high:.4g}"
     ax.axvspan(joint.hpd_low, joint.hpd_high, color=BLUE, alpha=0.2, linewidth=0, label=label)
     label = f"upper limit {joint.upper_limit:.4g}"

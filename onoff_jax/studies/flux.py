@@ -11,18 +11,18 @@ on/off measurement whose two counts have the means and variances of the weighted
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from onoff_jax.engine.bayes import posterior_grid
 from onoff_jax.engine.ladders import Model
 from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.engine.rows import Floats, Rows
 from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA
 from onoff_jax.studies.counts import good_rows
 
-_GRID_POINTS = 256
 _ROUNDS = 4
 _NORMAL_COUNTS, _FAR_FROM_ZERO = 5e6, 50.0
 _SUMMARY = ("mode", "hpd_low", "hpd_high", "upper_limit")
@@ -38,13 +38,15 @@ class JointFlux:
     upper_limit: float
     excess: float
     """The unbiased estimate, which may be negative."""
-    flux: Floats
-    logpdf: Floats
-    """The log density at each `flux`."""
+    _measurement: tuple[float, float, float] = field(repr=False)
+    _line: tuple[float, float] = field(repr=False)
+    """The flux at no signal in that measurement, and the flux for one count of it."""
 
-    def __repr__(self) -> str:
-        numbers = (f"{name}={value:.6g}" for name, value in list(vars(self).items())[:-2])
-        return f"JointFlux({', '.join(numbers)})"
+    def grid(self, points: int = 256) -> tuple[Floats, Floats]:
+        """Fluxes that span the posterior, and its log density there."""
+        signal, logpdf = posterior_grid(*self._measurement, points=points)
+        offset, slope = self._line
+        return offset + slope * signal, logpdf - math.log(slope)
 
 
 def joint_flux(
@@ -62,18 +64,16 @@ def joint_flux(
 
     `alpha_sigma` is a relative error on alpha that all rows share. Bad rows take no part.
     """
-    analysis = Analysis(hpd, upper_limit, grid=_GRID_POINTS, device=device)
+    analysis = Analysis(hpd, upper_limit, device=device)
     Model(alpha_sigma=alpha_sigma)
     rows = Rows(n_on=n_on, n_off=n_off, alpha=alpha, exposure=exposure)
     _, (on, off, ratio, size) = good_rows(rows)
     count, background, spread, scale = _combine(on, off, ratio, size / size.max(), alpha_sigma)
     measurement, unit, offset = _within_domain(count, background, spread)
     row, scale = analysis(*measurement), scale * size.max()
-    flux = {name: (offset + unit * values) / scale for name, values in row.items()}
-    mode, low, high, limit = (float(flux[name]) for name in _SUMMARY)
-    logpdf = row["grid/logpdf"] + np.log(scale / unit)
+    mode, low, high, limit = (float((offset + unit * row[name]) / scale) for name in _SUMMARY)
     excess = float((count - background) / scale)
-    return JointFlux(mode, low, high, limit, excess, flux["grid/signal"], logpdf)
+    return JointFlux(mode, low, high, limit, excess, measurement, (offset / scale, unit / scale))
 
 
 def _within_domain(

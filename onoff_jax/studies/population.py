@@ -58,9 +58,14 @@ class Population:
 
     def _sources(self, shapes: Floats, count: Floats, scale: Floats) -> model.Sources:
         catalog = self._catalog
-        backgrounds = model.learn_backgrounds(self._grid, count, scale, catalog.repeats)
+        grid, band = self._grid, catalog.bands[catalog.kind]
+        backgrounds = np.zeros((band.max() + 1, len(grid)))
+        for each in np.unique(catalog.bands):
+            rows = (column[band == each] for column in (count, scale, catalog.repeats))
+            backgrounds[each] = model.learn_backgrounds(grid, *rows)
         classes = catalog.totals, catalog.least_alpha
-        return model.sources(*classes, self._prior.signal, shapes, self._grid, backgrounds)
+        table = model.share_table(*classes, self._prior.signal, grid, backgrounds[catalog.bands])
+        return model.Sources(table, shapes)
 
     def _for_all_rows(self, distinct: Floats) -> Floats:
         values = np.full(self._good.shape, np.nan)

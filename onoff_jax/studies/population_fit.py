@@ -72,7 +72,7 @@ def _posterior(products: Products) -> tuple[Floats, Floats]:
 
 def _likely_shapes(catalog: Catalog, sources: Sources, shift: float) -> Index:
     """Drop the worst shapes on growing samples of the rows, until the rest are affordable."""
-    shapes = np.arange(sources.log_odds.shape[1])
+    shapes = np.arange(sources.shapes.shape[1])
     while len(shapes) > max(_PAIRS // len(catalog.kind), _FEWEST_SHAPES):
         sample = catalog.thinned(int(np.ceil(catalog.size * len(shapes) / _PAIRS)))
         merit = logsumexp(_posterior(Products.of(sample, sources.only(shapes), shift))[1], axis=1)

@@ -2,13 +2,15 @@
 
 A source of signal s over a total background T has N ~ Poisson(s + T), and the share
 φ = s/(s + T) of it. A prior on s and a distribution of T so give, for each N, the odds of a source
-and the weights of its shares. Both s and T lie on logarithmic grids; rows of like N form a class.
+and the weights of its shares. Both s and T lie on logarithmic grids. T goes with alpha, so it has
+a distribution for each band of alpha, and the rows of one band and like N form a class.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csc_array
 from scipy.special import expit, kl_div
 
 from onoff_jax.engine.rows import Floats
@@ -19,6 +21,7 @@ SHARES = 48
 
 _STEP = 0.2
 _SINGLE_COUNTS, _CLASS_WIDTH = 40, 0.08
+_BAND_WIDTH, _BAND_ROWS, _MOST_BANDS = 0.25, 300, 8
 _SHARPEST = 50.0
 """Above this count a likelihood keeps its relative width, so that the grids resolve it."""
 _PRIOR_ROWS = 5.0
@@ -38,15 +41,28 @@ class SignalPrior(NamedTuple):
 
 
 class Sources(NamedTuple):
-    """For each class of N and each shape, what a source is like."""
+    """What a source is like, in each class and under each shape."""
 
-    log_odds: Floats
-    """ln P(N | source) / P(N | no source), as classes × shapes."""
-    weights: Floats
-    """The probabilities of the shares, as classes × shares × shapes."""
+    table: Floats
+    """P(N, share | signal) / P(N | no source), as classes × shares × signals."""
+    shapes: Floats
 
     def only(self, shapes: Index) -> "Sources":
-        return Sources(self.log_odds[:, shapes], self.weights[:, :, shapes])
+        return Sources(self.table, self.shapes[:, shapes])
+
+    def in_class(self, kind: int) -> tuple[Floats, Floats]:
+        """ln P(N | source) / P(N | no source), and the shares' probabilities (shares × shapes)."""
+        weights = self.table[kind] @ self.shapes
+        odds = weights.sum(axis=0)
+        return _bounded_log(odds), weights / odds
+
+    def log_odds(self) -> Floats:
+        """The first of those, as classes × shapes."""
+        return _bounded_log(self.table.sum(axis=1) @ self.shapes)
+
+
+def _bounded_log(odds: Floats) -> Floats:
+    return np.asarray(np.clip(np.log(odds), -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS))
 
 
 def given_prior(distribution: Distribution) -> SignalPrior:
@@ -106,6 +122,14 @@ def class_count(count: Floats) -> Floats:
     return np.where(steps > 0, _SINGLE_COUNTS * np.exp(steps * _CLASS_WIDTH), np.rint(count))
 
 
+def alpha_bands(alpha: Floats) -> Index:
+    """Each row's band, from 0. The bands hold about as many rows, and enough to learn from."""
+    wanted = math.ceil(math.log(alpha.max() / alpha.min()) / _BAND_WIDTH)
+    bands = max(min(wanted, len(alpha) // _BAND_ROWS, _MOST_BANDS), 1)
+    edges = np.unique(np.quantile(alpha, np.arange(1, bands) / bands))
+    return np.searchsorted(edges, alpha)
+
+
 def share_nodes(total: Floats, least_alpha: float) -> tuple[Floats, Floats]:
     """The first log odds of a share, where the likelihood is still linear in it, and the step."""
     first = np.log(0.01 * np.sqrt(min(least_alpha, 1) / (total + 1)))
@@ -139,30 +163,24 @@ def _likelihood(count: Floats | float, mean: Floats) -> Floats:
     return np.asarray(np.exp(-np.minimum(kl_div(count, mean) * sharpness, 300.0)))
 
 
-def sources(
-    totals: Floats,
-    least_alpha: float,
-    signal: Floats,
-    shapes: Floats,
-    grid: Floats,
-    backgrounds: Floats,
-) -> Sources:
-    """The tables for classes of these totals, from the probabilities of signals and backgrounds."""
+def share_table(
+    totals: Floats, least_alpha: float, signal: Floats, grid: Floats, backgrounds: Floats
+) -> Floats:
+    """`Sources.table`, from each class's total and its probabilities of the backgrounds."""
     mean = signal[:, None] + grid
-    share, which = signal[:, None] / mean, np.arange(len(signal))[:, None] * SHARES
+    share = signal[:, None] / mean
     table = np.empty((len(totals), SHARES, len(signal)))
-    for total, first, step, out in zip(
-        totals, *share_nodes(totals, least_alpha), table, strict=True
-    ):
+    for total in np.unique(totals):
+        first, step = share_nodes(total, least_alpha)
         nodes = np.append(0.0, expit(first + step * np.arange(SHARES - 1)))
-        odds = _likelihood(total, mean) * backgrounds / (_likelihood(total, grid) @ backgrounds)
         # Each share is split between its two nodes, which keeps its mean.
         place = np.interp(share, nodes, np.arange(SHARES))
         lower = np.minimum(place.astype(int), SHARES - 2)
-        parts = np.stack([odds * (lower + 1 - place), odds * (place - lower)])
-        cells = np.stack([which + lower, which + lower + 1])
-        out[:] = np.bincount(cells.ravel(), parts.ravel(), out.size).reshape(-1, SHARES).T
-    weights = table @ shapes
-    odds = weights.sum(axis=1)
-    log_odds = np.clip(np.log(odds), -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
-    return Sources(log_odds, weights / odds[:, None])
+        parts = _likelihood(total, mean) * np.stack([lower + 1 - place, place - lower])
+        cells = np.stack([lower, lower + 1]) * len(signal) + np.arange(len(signal))[:, None]
+        starts = np.arange(len(grid) + 1) * 2 * len(signal)
+        spread = csc_array((parts.T.ravel(), cells.T.ravel(), starts), (table[0].size, len(grid)))
+        weights = backgrounds[totals == total].T
+        odds = spread @ weights / (_likelihood(total, grid) @ weights)
+        table[totals == total] = odds.T.reshape(-1, SHARES, len(signal))
+    return table

@@ -20,7 +20,13 @@ from onoff_jax.engine.runner import Block, evaluate
 from onoff_jax.engine.stage import Stage
 from onoff_jax.kernels import share
 from onoff_jax.studies.counts import Index, solve
-from onoff_jax.studies.population_model import SHARES, Sources, class_count, share_nodes
+from onoff_jax.studies.population_model import (
+    SHARES,
+    Sources,
+    alpha_bands,
+    class_count,
+    share_nodes,
+)
 
 _RATIOS = (Stage(share.log_ratios, points=SHARES),)
 _BLOCK_ROWS = 2**12
@@ -33,30 +39,34 @@ _OVERFLOW = 600.0
 
 @dataclass(frozen=True)
 class Catalog:
-    """Distinct rows in order of their totals, and how often each occurs."""
+    """Distinct rows in order of their classes, and how often each occurs."""
 
     n_on: Floats
     n_off: Floats
     alpha: Floats
     repeats: Floats
     kind: Index
-    """Each row's class, as its place in `totals`."""
+    """Each row's class, as its place in `totals` and `bands`."""
     totals: Floats
+    bands: Index
     least_alpha: float
     device: str
 
     @classmethod
     def of(cls, n_on: Floats, n_off: Floats, alpha: Floats, device: str) -> tuple["Catalog", Index]:
         """The catalog of valid rows, and where each of them went."""
-        order = np.lexsort((alpha, n_on, n_on + n_off))
+        band = alpha_bands(alpha)
+        order = np.lexsort((alpha, n_on, n_on + n_off, band.astype(np.uint8)))
         rows = np.stack([n_on, n_off, alpha])[:, order]
         fresh = np.append(True, np.diff(rows).any(axis=0))
         place = np.empty(len(order), np.intp)
         place[order] = np.cumsum(fresh) - 1
         on, off, ratio = (row[fresh] for row in rows)
-        totals, kind = np.unique(class_count(on + off), return_inverse=True)
+        band, total = band[order][fresh], class_count(on + off)
+        first = np.append(True, (np.diff(band) != 0) | (np.diff(total) != 0))
+        classes = np.cumsum(first) - 1, total[first], band[first]
         repeats = np.bincount(place).astype(np.float64)
-        return cls(on, off, ratio, repeats, kind, totals, float(ratio.min()), device), place
+        return cls(on, off, ratio, repeats, *classes, float(ratio.min()), device), place
 
     @property
     def size(self) -> float:
@@ -87,19 +97,19 @@ class Catalog:
 
 def _mix(log_ratio: Floats, kind: Index, sources: Sources) -> Floats:
     """ln rL, from the log ratios at the shares."""
-    mixed = np.empty((len(kind), sources.log_odds.shape[1]))
+    mixed = np.empty((len(kind), sources.shapes.shape[1]))
     # The ratios of a bright row span more than a float does, so they go in two scales.
     top = log_ratio.max(axis=1, keepdims=True)
     ratio = np.exp(np.clip(log_ratio, -_OVERFLOW, _OVERFLOW))
     starts = np.flatnonzero(np.diff(kind, prepend=-1, append=-1))
     for start, stop in pairwise(starts):
-        weights, out = sources.weights[kind[start]], mixed[start:stop]
+        (log_odds, weights), out = sources.in_class(kind[start]), mixed[start:stop]
         np.log(np.maximum(ratio[start:stop] @ weights, 1e-300), out=out)
         if len(bright := np.flatnonzero(top[start:stop] > _OVERFLOW)):
             peak = top[start:stop][bright]
             scaled = np.exp(log_ratio[start:stop][bright] - peak) @ weights
             out[bright] = np.maximum(out[bright], np.log(scaled) + peak)
-        out += sources.log_odds[kind[start]]
+        out += log_odds
     return mixed
 
 
@@ -151,10 +161,10 @@ class Products(NamedTuple):
     def of(cls, catalog: Catalog, sources: Sources, shift: float) -> "Products":
         reach = np.ceil(np.log(catalog.size) + 6)
         u = np.arange(-reach, reach + _STEP, _STEP)
-        split, totals = (_Histogram(sources.log_odds.shape[1]) for _ in range(2))
+        split, totals = (_Histogram(sources.shapes.shape[1]) for _ in range(2))
         catalog.visit(sources, shift, lambda rows, x: split.add(x, catalog.repeats[rows]))
         in_class = np.bincount(catalog.kind, catalog.repeats, len(catalog.totals))
-        totals.add(sources.log_odds, in_class.astype(np.float64))
+        totals.add(sources.log_odds(), in_class.astype(np.float64))
         return cls(catalog.size, u, split.sums(u), totals.sums(u))
 
     def _log_prior(self) -> Floats:
