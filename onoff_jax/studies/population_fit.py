@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
+from scipy.optimize import brentq
 from scipy.special import betainc, betaincinv, expit, logsumexp
 
 from onoff_jax.engine.rows import Floats
@@ -36,18 +37,18 @@ def fit(catalog: Catalog, sources: Sources, alpha_sigma: float) -> tuple[Fractio
     """The fraction's posterior, and each distinct row's probability."""
 
     @cache
-    def at_shift(shift: float) -> tuple[Index, Products]:
-        shapes = _likely_shapes(catalog, sources, shift)
-        return shapes, Products.of(catalog, sources.only(shapes), shift)
+    def at_shift(shift: float) -> tuple[Index, Floats, Products]:
+        shapes, log_prior = _likely_shapes(catalog, sources, shift)
+        return shapes, log_prior, Products.of(catalog, sources.only(shapes), shift)
 
     def log_evidence(shift: float) -> float:
-        return float(logsumexp(_posterior(at_shift(shift)[1])[1]))
+        return float(logsumexp(_posterior(*at_shift(shift)[1:])[1]))
 
     shifts = average_over_bias(catalog, log_evidence, alpha_sigma)[1]
     means, variances, chance = [], [], np.zeros(len(catalog.kind))
     for shift in shifts:
-        shapes, products = at_shift(shift)
-        u, log_weights = _posterior(products)
+        shapes, log_prior, products = at_shift(shift)
+        u, log_weights = _posterior(log_prior, products)
         # Evenly spaced draws stand for the posterior of the shape and the fraction.
         cumulative = np.cumsum(np.exp(log_weights - logsumexp(log_weights)))
         draws = np.searchsorted(cumulative, (np.arange(_DRAWS) + 0.5) / _DRAWS)
@@ -66,18 +67,36 @@ def fit(catalog: Catalog, sources: Sources, alpha_sigma: float) -> tuple[Fractio
     return fraction, np.minimum(chance, 1.0)
 
 
-def _posterior(products: Products) -> tuple[Floats, Floats]:
-    return products.log_posterior(trust=1 / (1 + products.rows / _TRUSTED_ROWS))
+def _posterior(log_prior: Floats, products: Products) -> tuple[Floats, Floats]:
+    u, log_weights = products.log_posterior(trust=1 / (1 + products.rows / _TRUSTED_ROWS))
+    return u, log_weights + log_prior[:, None]
 
 
-def _likely_shapes(catalog: Catalog, sources: Sources, shift: float) -> Index:
-    """Drop the worst shapes on growing samples of the rows, until the rest are affordable."""
+def _likely_shapes(catalog: Catalog, sources: Sources, shift: float) -> tuple[Index, Floats]:
+    """Thin the shapes out on growing samples of the rows, until the rest are affordable.
+
+    A shape stays with a chance that grows with its merit, and then stands for those that went.
+    """
     shapes = np.arange(sources.shapes.shape[1])
+    log_prior = np.zeros(len(shapes))
+    # A sample would miss a lone bright source, and with it the shapes that allow for one.
+    brightest = catalog.brightest(shift)
     while len(shapes) > max(_PAIRS // len(catalog.kind), _FEWEST_SHAPES):
-        sample = catalog.thinned(int(np.ceil(catalog.size * len(shapes) / _PAIRS)))
-        merit = logsumexp(_posterior(Products.of(sample, sources.only(shapes), shift))[1], axis=1)
-        shapes = shapes[np.argsort(-merit)[: max(len(shapes) // 3, _FEWEST_SHAPES)]]
-    return shapes
+        sample = catalog.thinned(int(np.ceil(catalog.size * len(shapes) / _PAIRS)), brightest)
+        products = Products.of(sample, sources.only(shapes), shift)
+        merit = logsumexp(_posterior(log_prior, products)[1], axis=1)
+        log_chance = _log_chances(merit / 2, max(len(shapes) // 3, _FEWEST_SHAPES))
+        kept = np.diff(np.rint(np.cumsum(np.exp(log_chance))), prepend=0) > 0
+        shapes, log_prior = shapes[kept], (log_prior - log_chance)[kept]
+    return shapes, log_prior
+
+
+def _log_chances(merit: Floats, total: int) -> Floats:
+    """Chances that add up to `total`, in proportion to exp(merit) as long as they are below 1."""
+    merit = merit - np.sort(merit)[-total]
+    ends = -merit.max() - np.log(len(merit)), 0.0
+    offset = brentq(lambda x: np.exp(np.minimum(merit + x, 0)).sum() - total, *ends, maxiter=999)
+    return np.asarray(np.minimum(merit + offset, 0))
 
 
 def _row_chances(catalog: Catalog, sources: Sources, shift: float, curves: Floats) -> Floats:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
-from scipy.special import expit, logsumexp
+from scipy.special import expit, kl_div, logsumexp
 
 from onoff_jax.engine.rows import Floats, Rows
 from onoff_jax.engine.runner import Block, evaluate
@@ -34,6 +34,7 @@ _STEP, _REACH = 0.125, 64.0
 LATTICE = np.arange(-_REACH, _REACH + _STEP, _STEP)
 """Values of ln rL. Past its ends a row's log factor is linear in that, or 0."""
 _MOMENTS = 4
+_BRIGHTEST = 8
 _OVERFLOW = 600.0
 
 
@@ -72,9 +73,18 @@ class Catalog:
     def size(self) -> float:
         return float(self.repeats.sum())
 
-    def thinned(self, stride: int) -> "Catalog":
-        """Every stride-th row."""
+    def brightest(self, shift: float) -> Index:
+        """A few of the most significant rows, if chance cannot explain them."""
+        off = (self.n_on + self.n_off) / (1 + self.alpha * np.exp(shift))
+        on = off * self.alpha * np.exp(shift)
+        deviance = np.where(self.n_on > on, kl_div(self.n_on, on) + kl_div(self.n_off, off), 0)
+        rows = np.flatnonzero(deviance > np.log(100 * self.size))
+        return rows[np.argsort(deviance[rows])[-_BRIGHTEST:]]
+
+    def thinned(self, stride: int, also: Index) -> "Catalog":
+        """Every stride-th row, and some others."""
         repeats = np.diff(np.rint(np.cumsum(self.repeats) / stride), prepend=0)
+        repeats[also] = np.maximum(repeats[also], 1)
         kept = repeats > 0
         columns = {name: getattr(self, name)[kept] for name in ("n_on", "n_off", "alpha", "kind")}
         return replace(self, repeats=repeats[kept], **columns)

@@ -69,6 +69,14 @@ def test_no_bias_hides_a_few_sources_among_empty_fields(rng):
     assert found.fraction.quantile(0.5) == pytest.approx(0.02, abs=0.004)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lone_source_is_not_taken_for_a_population(seed):
+    rng, signal = np.random.default_rng(seed), 1000.0 * (np.arange(checks.ROWS) == 5)
+    found = oj.population_evidence(*checks.counts(rng, signal, *checks.mixed(rng)))
+    assert found.fraction.quantile(0.5) < 1e-3
+    assert np.flatnonzero(found.probability > 0.9).tolist() == [5]
+
+
 def test_the_selection_keeps_its_rate_on_mixed_backgrounds(rng):
     real = rng.random(checks.ROWS) < 0.2
     signal = real * checks.log_uniform(rng, 1, 1e3, checks.ROWS)
