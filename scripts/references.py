@@ -1,6 +1,7 @@
 """The engine's errors on reference tables, as fractions of the promised accuracy."""
 
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -18,15 +19,26 @@ def read(path):
     return np.genfromtxt(path, delimiter=",", names=True, dtype=None, encoding="utf-8", ndmin=1)
 
 
-def errors(path, device="auto"):
+def errors(path):
     """Each quantity's errors, row by row: above 1, or NaN, is a failure.
 
-    A table whose name starts with "flat" is taken to have that prior.
+    A CPU runs other code for a few rows than for a catalog, and this is the worse of the two.
     """
+    few = _errors(path)
+    with as_catalog():
+        return {name: np.maximum(few[name], error) for name, error in _errors(path).items()}
+
+
+def as_catalog():
+    """A context in which any number of rows runs the code that a large catalog does."""
+    return patch("onoff_jax.engine.stage.FEW_ROWS", 0)
+
+
+def _errors(path):
     table = read(path)
     row = table["n_on"], table["n_off"], table["alpha"]
     hpd, limit = float(table["hpd_level"][0]), float(table["limit_level"][0])
-    options = {"prior": "flat" if path.name.startswith("flat") else "jeffreys", "device": device}
+    options = {"prior": "flat" if path.name.startswith("flat") else "jeffreys"}
 
     result = oj.analyze(*row, hpd=hpd, upper_limit=limit, **options)
     found = {name: getattr(result, name) for name in table.dtype.names[6:12]}

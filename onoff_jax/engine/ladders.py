@@ -71,8 +71,8 @@ LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NO
 @lru_cache
 def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage, ...]:
     """The stages for one of the functions in `kernels.regimes`, up to that level."""
-    # These are slow and rare, so a tile is seldom full.
-    tiles = {regimes.FEW_LAST: 32, regimes.MANY_LAST: 16}
+    # These are slow and rare, so they take rows one by one.
+    tiles = {regimes.FEW_LAST: 1, regimes.MANY_LAST: 1}
     return tuple(
         Stage(task, (regime,), points, tiles.get(regime, 136), regime.suits)
         for regime in regimes.ladder(level)

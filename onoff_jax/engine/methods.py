@@ -29,6 +29,8 @@ class Method(NamedTuple):
 
 def choose(names: tuple[str, ...], upper_limit: float) -> dict[str, Method]:
     """The methods of these names, or "all", with their limits one-sided at `upper_limit`."""
+    if not len(names):
+        return {}
     z = NormalDist().inv_cdf(upper_limit)
     level = f"one-sided {100 * upper_limit:.10g}%"
     rolke = f"of Rolke et al. (2005), unbounded (TRolke's level {2 * upper_limit - 1:.10g})"

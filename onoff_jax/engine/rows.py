@@ -1,5 +1,6 @@
 """From a caller's arguments to flat float64 rows, and the verdict on each row."""
 
+import math
 import sys
 import traceback
 import warnings
@@ -28,7 +29,7 @@ class Rows:
         except ValueError:
             shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
             raise InputError(f"give arguments whose shapes broadcast, not {shapes}") from None
-        self.size = int(np.prod(self.shape))
+        self.size = math.prod(self.shape)
         self.arrays = [
             array if array.shape == self.shape else np.broadcast_to(array, self.shape)
             for array in arrays.values()

@@ -39,10 +39,10 @@ class Block(NamedTuple):
         """Fill in each good row's outputs from the first stage that vouches for it."""
         pending = self.status == 0
         for stage in ladder:
-            if not pending.any():
+            if not np.count_nonzero(pending):
                 return
             suited = pending & stage.suits(*columns[:3]) if stage.suits else pending
-            if len(index := np.flatnonzero(suited)):
+            if len(index := suited.nonzero()[0]):
                 for place, (*values, sound) in stage.run(self.device, columns, index, constants):
                     for output, value in zip(outputs, values, strict=True):
                         output[place] = value
@@ -72,7 +72,7 @@ def evaluate(
             block.reject(np.isnan(extra), Status.MISSING)
         with kernel_settings(), np.errstate(all="ignore"):
             work(block, columns, results)
-        if block.status.any():
+        if np.count_nonzero(block.status):
             for result in results:
                 result[block.status != 0] = np.nan
         status[span] = block.status

@@ -1,6 +1,7 @@
 """One kernel on one device, in a small fixed set of compiled shapes."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from threading import Lock
@@ -10,6 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.errors import JaxRuntimeError
+from jax.experimental.xla_metadata import set_xla_metadata
 from jax.stages import Compiled
 from numpy.typing import NDArray
 
@@ -19,10 +22,15 @@ from onoff_jax.engine.rows import Floats
 
 Kernel = Callable[..., tuple[Array, ...]]
 
+# So few rows go one by one, which takes no longer and compiles much sooner.
+FEW_ROWS = 2**10
 _CPU_VALUES = 2**13
 _GPU_ROWS = (2**10, 2**14, 2**18)
 # Our own threads keep the cores busy, and a loop that XLA splits among its own is not vectorised.
-_CPU_OPTIONS: dict[str, str | bool] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
 _compiling = Lock()
 
 
@@ -56,8 +64,7 @@ class Stage:
         constants: tuple[float, ...],
     ) -> Iterator[tuple[slice | NDArray[np.intp], list[NDArray[Any]]]]:
         """The results for the rows at an increasing `index`, a batch at a time with its place."""
-        capacity = self._capacity(device, len(index))
-        tile = min(self.tile, capacity) if device.platform == "cpu" else capacity
+        capacity, tile = self._shape(device, len(index), len(columns[0]))
         with _compiling:
             program = _compile(self, device, capacity, tile, len(columns), len(constants))
         whole = len(index) == len(columns[0])
@@ -76,16 +83,20 @@ class Stage:
             place = slice(start, start + size) if whole else batch
             yield place, [np.asarray(result)[:size] for result in results]
 
-    def _capacity(self, device: Device, rows: int) -> int:
-        """The rows of one call."""
+    def _shape(self, device: Device, rows: int, block: int) -> tuple[int, int]:
+        """The rows of one call and of one tile, when that many of a block's are wanted."""
         if device.platform == "cpu":
-            return _CPU_VALUES >> (self.points // 32).bit_length() or 1
+            capacity = _CPU_VALUES >> (self.points // 32).bit_length() or 1
+            if block <= FEW_ROWS or self.tile == 1:
+                return max(capacity // 8, 1), 1
+            return capacity, min(self.tile, capacity)
         # The tile measures a row's working memory: a CPU's cache holds about 2 MB of it.
-        row_bytes = 2**22 // self.tile + 64 * self.points
+        row_bytes = 2**22 // max(self.tile, 16) + 64 * self.points
         fitting = [
             size for size in _GPU_ROWS if size * row_bytes <= devices.memory_per_thread(device)
         ]
-        return next((size for size in fitting if rows <= 4 * size), max(fitting, default=2**6))
+        size = next((size for size in fitting if rows <= 4 * size), max(fitting, default=2**6))
+        return size, size
 
 
 def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ...]]:
@@ -116,6 +127,12 @@ def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ..
     return run
 
 
+def _as_one(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Ask XLA for one piece of code in place of hundreds: it compiles and starts much sooner."""
+    hint = partial(set_xla_metadata, xla_cpu_small_call="true", inlineable="false")
+    return lambda *arguments: hint(jax.jit(function)(*arguments))
+
+
 @cache
 def _compile(
     stage: Stage, device: Device, capacity: int, tile: int, columns: int, constants: int
@@ -125,8 +142,13 @@ def _compile(
     arguments = [jax.ShapeDtypeStruct(shape, np.float64, sharding=sharding) for shape in shapes]
 
     def build() -> Compiled:
+        function = program(stage, tile)
         options = _CPU_OPTIONS if device.platform == "cpu" else None
-        return jax.jit(program(stage, tile)).lower(*arguments).compile(options)
+        if tile == 1:
+            # XLA refuses if it has given a large product to a library.
+            with suppress(JaxRuntimeError):
+                return jax.jit(_as_one(function)).lower(*arguments).compile(options)
+        return jax.jit(function).lower(*arguments).compile(options)
 
     kernel = f"{stage.kernel.__module__}.{getattr(stage.kernel, '__qualname__', '<>')}"
     name = f"{kernel}{stage.static}{stage.points, tile, shapes}"

@@ -181,7 +181,7 @@ class FewCounts:
             zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
             # The first trapezoid spans the signals that this resolution cannot reach.
             slack = low * (jnp.abs(jnp.exp(values[0]) - jnp.minimum(at_zero, 1e6)))
-            resolved = (slack < 2e-4) & jnp.isfinite(values[-1])
+            resolved = (slack < 6e-4) & jnp.isfinite(values[-1])
             return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), resolved
 
         return Posterior(

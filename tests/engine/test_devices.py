@@ -42,8 +42,9 @@ def folder(tmp_path, monkeypatch):
 
 def test_more_rows_and_a_short_last_chunk_add_no_traces(folder):
     add(1)
+    add(5000)
     first = len(traces)
-    for rows in (2, 137, 8192, 8193, 200_001):
+    for rows in (2, 137, 1025, 8192, 8193, 200_001):
         add(rows)
     assert len(traces) == first > 0
     assert not folder.exists()

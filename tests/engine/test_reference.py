@@ -27,7 +27,9 @@ def test_each_regime_is_right_wherever_it_says_so(stage):
     names = "corners", "levels_68_99", "fresh_68_99", "switches_68_99"
     table = np.concatenate([references.read(references.FOLDER / f"{name}.csv") for name in names])
     row = table["n_on"], table["n_off"], table["alpha"]
-    for name, value in references.summary_by(stage, *row).items():
+    with references.as_catalog():
+        found = references.summary_by(stage, *row)
+    for name, value in [*found.items(), *references.summary_by(stage, *row).items()]:
         allowed = tolerance(name, 0, *row[:2], width=table["hpd_high"] - table["hpd_low"])
         vouched = ~np.isnan(value)
         assert vouched.sum() > 30
