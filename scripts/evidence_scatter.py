@@ -1,9 +1,10 @@
 """Does ln Z scatter over seeds as its error says, and about the value of direct quadrature?
 
-python scripts/evidence_scatter.py [FOLDER] [--seeds N]
+python scripts/evidence_scatter.py [FOLDER] [--seeds N] [--hard]
 
 FOLDER holds the H.E.S.S. Crab spectra. The posterior with two peaks is simulated: two lines, of
 which the model has one. It exits with 1 if a scatter or a mean is off by three of its errors.
+With --hard it fits only a model of eight parameters, whose components can stand in for each other.
 """
 
 import argparse
@@ -46,18 +47,40 @@ def by_quadrature(source):
     return total - np.log(log_l.size), np.exp(logsumexp(log_l[:, energy < 4]) - total)
 
 
-def judge(label, log_z, error, exact):
+def eight_parameters(seeds):
+    continuum = spectra.cutoff_power_law() + spectra.black_body()
+    model = spectra.absorption() * (continuum + spectra.gaussian_line(width=0.1))
+    parameters = {
+        "n_h": (3e21, spectra.LogUniform(1e20, 1e24)),
+        "amplitude": (2e-4, spectra.LogUniform(1e-7, 1e-2)),
+        "index": (1.8, spectra.Uniform(0, 4)),
+        "cutoff": (20, spectra.LogUniform(1, 300)),
+        "norm": (5e-6, spectra.LogUniform(1e-8, 1e-3)),
+        "temperature": (0.3, spectra.LogUniform(0.05, 3)),
+        "flux": (5e-6, spectra.LogUniform(1e-8, 1e-3)),
+        "energy": (6.4, spectra.Uniform(1, 9)),
+    }
+    truth, priors = ({name: pair[i] for name, pair in parameters.items()} for i in (0, 1))
+    (source,) = spectra.simulate(spectra.mock_source(channels=60), model, truth, seed=0)
+    fits = spectra.fit([source] * seeds, {"hard": model}, priors)
+    return judge("eight parameters", fits.log_z[:, 0], fits.error[:, 0])
+
+
+def judge(label, log_z, error, exact=np.nan):
     count, scatter, stated = len(log_z), log_z.std(ddof=1), np.sqrt(np.mean(error**2))
     slack = 1 / np.sqrt(2 * (count - 1))
+    known = "" if np.isnan(exact) else f", quadrature {exact:.2f}"
     print(
-        f"{label}: mean ln Z {log_z.mean():.3f} ± {scatter / np.sqrt(count):.3f}, quadrature "
-        f"{exact:.2f}; scatter {scatter:.3f} ± {scatter * slack:.3f}, stated error {stated:.3f}"
+        f"{label}: mean ln Z {log_z.mean():.3f} ± {scatter / np.sqrt(count):.3f}{known}; "
+        f"scatter {scatter:.3f} ± {scatter * slack:.3f}, stated error {stated:.3f}"
     )
-    centred = abs(log_z.mean() - exact) < 3 * stated / np.sqrt(count) + 0.005
-    return centred and abs(scatter / stated - 1) < 3 * slack
+    shifted = abs(log_z.mean() - exact) > 3 * stated / np.sqrt(count) + 0.005
+    return not shifted and abs(scatter / stated - 1) < 3 * slack
 
 
-def main(folder, seeds):
+def main(folder, seeds, hard=False):
+    if hard:
+        return eight_parameters(seeds)
     # Each place in a sample has random numbers of its own.
     source = two_lines()
     priors = {"flux": spectra.LogUniform(*FLUXES), "energy": spectra.Uniform(*ENERGIES)}
@@ -78,4 +101,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--hard", action="store_true")
     sys.exit(not main(**vars(parser.parse_args())))

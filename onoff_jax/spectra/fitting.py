@@ -36,7 +36,8 @@ Models = Mapping[str, Model | tuple[Model, Priors]]
 
 _GPU_BATCH = 64
 _PATIENCE = 4
-"""A run whose chains did not mix is repeated once, with chains this many times as long."""
+"""A run whose chains mixed poorly is repeated once, with chains this many times as long."""
+_MOST_INFLATION = 2.0
 _SIMULATIONS = 999
 
 
@@ -180,7 +181,7 @@ class Fitter:
                 for index, source in enumerate(sources, first)
             ]
             runs = self._sample(model, problems, generators, 1)
-            again = [i for i, run in enumerate(runs) if run.ended and not mixed(run)]
+            again = [i for i, run in enumerate(runs) if _needs_longer_chains(run)]
             picked = [problems[i] for i in again], [generators[i] for i in again]
             for i, run in zip(again, self._sample(model, *picked, _PATIENCE), strict=True):
                 runs[i] = run
@@ -214,7 +215,7 @@ class Fitter:
     ) -> Fit:
         if status := _status(run):
             return self._failed(model, status)
-        log_z, error, weights = integrate(run)
+        log_z, error, weights, _ = integrate(run)
         points = np.vstack([run.peak, run.position[resample(weights, self.samples, rng)]])
         values = problem.parameters(points)
         best = {name: float(values[name][0]) for name in model.parameters}
@@ -233,6 +234,10 @@ class Fitter:
     @property
     def _fluxes(self) -> tuple[str, ...]:
         return ("photon_flux", "energy_flux") if self.flux else ()
+
+
+def _needs_longer_chains(run: Run) -> bool:
+    return run.ended and (not mixed(run) or integrate(run).inflation > _MOST_INFLATION)
 
 
 def _status(run: Run) -> Status:

@@ -52,6 +52,8 @@ class Run(NamedTuple):
     ended: bool
     memory: Floats
     """For each iteration, the rank correlation of ln L between its chains' starts and ends."""
+    parents: NDArray[np.intp]
+    """Iterations × live points: the earlier live point that each one is, or was started from."""
     peak: Floats
     """The point of the largest likelihood."""
     peak_log_likelihood: float
@@ -69,11 +71,14 @@ def run_nested(
     keys = np.stack([rng.integers(2**32, size=(settings.iterations, 2)) for rng in generators], 1)
 
     state = _start(model, batch, cube)
-    dead, memory, lengths = [], [], {}
+    alive = jax.device_get(state.particles)
+    dead, memory, parents, lengths = [], [], [], {}
     last: dict[int, Any] = {}
     for iteration, key in enumerate(keys.astype(np.uint32), 1):
         state, report = _step(model, batch, state, key, settings.steps)
+        earlier = alive.loglikelihood
         died, alive, remainder, chains = jax.device_get(report)
+        parents.append(list(map(_parents, earlier, chains[0])))
         dead.append(died)
         memory.append(_rank_correlation(*chains))
         ended = remainder < _REMAINDER
@@ -91,9 +96,18 @@ def run_nested(
         log_l = np.concatenate([item.loglikelihood[i] for item in points])
         order = np.argsort(log_l, kind="stable")
         counts = np.append(np.tile(live - np.arange(half), length), live - np.arange(live))
-        recalled = np.array(memory[:length])[:, i]
-        runs.append(Run(position[order], log_l[order], counts, complete, recalled, peak, height))
+        recalled, tree = (np.array([row[i] for row in rows[:length]]) for rows in (memory, parents))
+        runs.append(
+            Run(position[order], log_l[order], counts, complete, recalled, tree, peak, height)
+        )
     return runs
+
+
+def _parents(log_l: Floats, starts: Floats) -> NDArray[np.intp]:
+    """blackjax puts the chains in the places of the dead, lowest first. ln L tells their starts."""
+    order, parents = np.argsort(log_l, kind="stable"), np.arange(len(log_l))
+    parents[order[: len(starts)]] = order[np.searchsorted(log_l[order], starts, "right") - 1]
+    return parents
 
 
 def _rank_correlation(first: Floats, second: Floats) -> Floats:

@@ -10,8 +10,15 @@ from onoff_jax.spectra.nested import Run
 NAMES = np.array(["a", "b", "c"])
 
 
-def ideal_run(rng, memory=0.0, live=100, iterations=14):
-    """Exact draws of the prior volume X, under L = exp(−1000 X), whose Z is 1 / 1000."""
+def ideal_run(rng, memory=0.0, live=100, iterations=14, starts=50):
+    """Exact draws of the prior volume X, under L = exp(−1000 X), whose Z is 1 / 1000.
+
+    In its family tree, the chains of each iteration start from `starts` of the survivors.
+    """
+    parents = np.tile(np.arange(live), (iterations, 1))
+    for row in parents:
+        dead, survivors = rng.permutation(live).reshape(2, -1)
+        row[dead] = rng.choice(survivors[:starts], live // 2)
     volume, dead = np.sort(rng.random(live))[::-1], []
     for _ in range(iterations):
         dead.append(volume[: live // 2])
@@ -19,7 +26,7 @@ def ideal_run(rng, memory=0.0, live=100, iterations=14):
         volume = np.sort(np.append(volume[live // 2 :], fresh))[::-1]
     x = np.concatenate([*dead, volume])
     counts = np.append(np.tile(np.arange(live, live // 2, -1), iterations), np.arange(live, 0, -1))
-    return Run(x[:, None], -1000 * x, counts, True, np.full(iterations, memory), x[-1:], 0.0)
+    return Run(x[:, None], -1000 * x, counts, True, np.full(iterations, memory), parents, x[-1], 0)
 
 
 def test_ln_z_and_its_error_on_ideal_runs():
@@ -33,6 +40,13 @@ def test_chains_that_remember_their_start_widen_the_error_or_fail():
     fresh, slow, stuck = (ideal_run(np.random.default_rng(0), x) for x in (0, 0.2, 0.8))
     assert integrate(slow).error / integrate(fresh).error == pytest.approx(np.sqrt(1.5))
     assert (mixed(fresh), mixed(slow), mixed(stuck)) == (True, True, False)
+
+
+def test_a_few_points_that_take_over_widen_the_error():
+    # 20 survivors have families of f = 1 + 10 ± √9.5, and so 20 × 119.5 pairs f (f − 1) of 400².
+    rng = np.random.default_rng(0)
+    found = np.mean([integrate(ideal_run(rng, live=400, starts=20)).inflation for _ in range(100)])
+    assert found == pytest.approx(20 * 119.5 / 400 - 0.5, rel=0.1)
 
 
 def compare(log_z, error, prior=None):

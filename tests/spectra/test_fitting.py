@@ -114,6 +114,24 @@ def test_sources_side_by_side_as_on_a_gpu_get_the_same_results(sources, fits):
     np.testing.assert_allclose(together.statistic, fits.statistic[:3], atol=1e-4)
 
 
+def test_the_family_tree_links_each_chain_to_its_start():
+    parents = nested._parents(np.array([-3.0, -9, -1, -7]), starts=np.array([-1.0, -3]))
+    assert list(parents) == [0, 2, 2, 0]
+
+
+def test_a_run_that_mixed_poorly_is_repeated_with_longer_chains(sources, monkeypatch):
+    steps = []
+
+    def one_family_at_first(model, problems, seeds, settings):
+        steps.append(settings.steps)
+        (run,) = nested.run_nested(model, problems, seeds, settings._replace(steps=steps[0]))
+        return [run._replace(parents=run.parents * (len(steps) > 1))]
+
+    monkeypatch.setattr(fitting, "run_nested", one_family_at_first)
+    assert spectra.fit(sources[0], PLAIN, PRIORS).fit("plain").error < 0.2
+    assert steps == [6, 24]
+
+
 def test_a_run_that_is_cut_short_says_so(sources):
     with pytest.warns(BadRowsWarning, match="did not converge"):
         fit = spectra.fit(sources[0], PLAIN, PRIORS, max_iterations=2).fit("plain")
