@@ -6,12 +6,17 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import pytest
 
 from onoff_jax import keep_compiled
 from onoff_jax.cli.app import main
 
 SHARED = Path(__file__).parents[2] / "shared"
+
+# Our results must not depend on the caller's rules of promotion.
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 
 class Outcome(NamedTuple):

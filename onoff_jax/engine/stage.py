@@ -31,6 +31,8 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
 }
+# One piece of code cannot call XLA's library of matrix products.
+_AS_ONE_OPTIONS = _CPU_OPTIONS | {"xla_cpu_experimental_ynn_fusion_type": ""}
 _compiling = Lock()
 
 
@@ -145,9 +147,9 @@ def _compile(
         function = program(stage, tile)
         options = _CPU_OPTIONS if device.platform == "cpu" else None
         if tile == 1:
-            # XLA refuses if it has given a large product to a library.
+            # This rests on experimental parts of XLA, which another version may refuse.
             with suppress(JaxRuntimeError):
-                return jax.jit(_as_one(function)).lower(*arguments).compile(options)
+                return jax.jit(_as_one(function)).lower(*arguments).compile(_AS_ONE_OPTIONS)
         return jax.jit(function).lower(*arguments).compile(options)
 
     kernel = f"{stage.kernel.__module__}.{getattr(stage.kernel, '__qualname__', '<>')}"

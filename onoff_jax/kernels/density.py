@@ -15,7 +15,15 @@ from jax import Array, lax
 
 from onoff_jax.kernels.beta import BetaTail, beta_tail
 from onoff_jax.kernels.nodes import apply, column
-from onoff_jax.kernels.special import LOG_2PI, expm1, log, log1p, log_near_one, stirling_remainder
+from onoff_jax.kernels.special import (
+    LOG_2PI,
+    expm1,
+    log,
+    log1p,
+    log_less_linear,
+    log_near_one,
+    stirling_remainder,
+)
 
 NODES = (40, 120)
 """Enough for most rows, and enough for all."""
@@ -111,8 +119,9 @@ def log_density(nodes: int, a: Array, b: Array, alpha: Array, s: Array) -> tuple
     dx = at - jnp.where(tail.deficit, 0.0, a - alpha * b) + alpha * dy
     value = (
         log_origin
-        + (a * log_near_one(x / x0, dx / x0) - dx)
-        + (b * log_near_one(y / y0, dy / y0) - dy)
+        + jnp.where(tail.deficit, at * (a / x0 - 1), 0.0)
+        + a * log_less_linear(x / x0, dx / x0)
+        + b * log_less_linear(y / y0, dy / y0)
         + log(integral.width / x)
     )
 

@@ -49,14 +49,8 @@ def _interpolant(function: Callable[[float], float], end: float, degree: int) ->
     return list(map(float, cheb2poly(series)))
 
 
-@jax.custom_jvp
-@jit
-def log_near_one(x: Array, x_minus_one: Array) -> Array:
-    """ln x for a finite x > 0, taking its digits from x − 1 where that is small.
-
-    XLA's own logarithm is a scalar library call on the CPU, four times slower than this one.
-    With x = 2ᵉ(1 + f) and t = f/(2 + f), ln x = e ln 2 + 2 artanh t.
-    """
+def _log_parts(x: Array, x_minus_one: Array) -> tuple[Array, Array, Array]:
+    """e, t and r of ln x = e ln 2 + 2t + r, where x = 2ᵉ(1 + f) and t = f/(2 + f)."""
     bits = lax.bitcast_convert_type(x, jnp.int64)
     offset = bits - _SQRT_HALF_BITS
     # AVX2 cannot convert 64-bit integers, so the exponent is read off the mantissa of 2⁵².
@@ -65,13 +59,39 @@ def log_near_one(x: Array, x_minus_one: Array) -> Array:
     mantissa = lax.bitcast_convert_type(bits - (offset & (-1 << 52)), jnp.float64)
     f = jnp.where(exponent == 0, x_minus_one, mantissa - 1)
     t = f / (2 + f)
-    series = polynomial([2 / k for k in range(1, 20, 2)], t * t)
-    return jnp.where(x > 0, exponent * math.log(2) + t * series, jnp.nan)
+    return exponent, t, t * t * t * polynomial([2 / k for k in range(3, 20, 2)], t * t)
+
+
+@jax.custom_jvp
+@jit
+def log_near_one(x: Array, x_minus_one: Array) -> Array:
+    """ln x for a finite x > 0, taking its digits from x − 1 where that is small.
+
+    XLA's own logarithm is a scalar library call on the CPU, four times slower than this one.
+    """
+    exponent, t, rest = _log_parts(x, x_minus_one)
+    return jnp.where(x > 0, exponent * math.log(2) + (2 * t + rest), jnp.nan)
 
 
 @log_near_one.defjvp
 def _log_jvp(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
     return log_near_one(*primals), tangents[0] / primals[0]
+
+
+@jax.custom_jvp
+@jit
+def log_less_linear(x: Array, u: Array) -> Array:
+    """ln x − u, for u = x − 1.
+
+    Near 1 nothing is subtracted. XLA may round two uses of u differently, and a large count would
+    magnify their difference.
+    """
+    exponent, t, rest = _log_parts(x, u)
+    linear = jnp.where(exponent == 0, -t * u, exponent * math.log(2) + 2 * t - u)
+    return jnp.where(x > 0, linear + rest, jnp.nan)
+
+
+log_less_linear.defjvps(None, lambda tangent, _, x, u: -tangent * u / x)
 
 
 def log(x: Array) -> Array:
@@ -117,7 +137,8 @@ def deviance(count: Array, mean: Array, excess: Array) -> Array:
     """Half the Poisson deviance, n ln(n/μ) − (n − μ), given the excess n − μ to full precision."""
     seen = count > 0
     n, mu = jnp.where(seen, count, 1.0), jnp.where(seen, mean, 1.0)
-    return -count * log_near_one(mu / n, jnp.where(seen, -excess / n, 0.0)) - excess
+    bend = log_less_linear(mu / n, jnp.where(seen, -excess / n, 0.0))
+    return jnp.where(seen, -count * bend, -excess)
 
 
 @jit

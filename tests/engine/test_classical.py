@@ -127,6 +127,12 @@ def test_no_row_of_the_domain_fails_and_the_methods_keep_their_order():
     rows = catalogs.make("domain", 20_000, seed=5)
     found = {name: np.array(method(*rows)) for name, method in METHODS.items()}
     assert not any(np.isnan(values).any() for values in found.values())
+    # A few rows run other code, which is the code that the tests above compare with mpmath.
+    n_on, n_off, alpha = few = [column[:1000] for column in rows]
+    for name, method in METHODS.items():
+        alone = np.array(method(*few))
+        unit = np.sqrt(1 + n_on + alpha**2 * n_off) if alone.ndim == 2 else 1
+        assert np.isclose(found[name][..., :1000], alone, rtol=1e-10, atol=1e-10 * unit).all(), name
     assert (found["profile"][:2] > 0).all()
     low, high = found["rolke"]
     assert ((low >= 0) & (high > low)).all()

@@ -1,5 +1,7 @@
 """The Bayesian results against values that were made elsewhere."""
 
+from contextlib import nullcontext
+
 import jax
 import numpy as np
 import pytest
@@ -97,6 +99,21 @@ def test_density_distribution_and_quantiles_over_their_whole_range(row):
     q = np.array([0.01, 0.3, 0.9, 0.999, 1 - 1e-7])
     error = oj.posterior_quantile(q, *row) - np.array(list(map(posterior.quantile, q)))
     assert (np.abs(error) <= tolerance("quantile", q, *row[:2], width=w, level=q)).all()
+
+
+def test_significances_near_zero_at_large_counts():
+    """Their deviance is far below the rounding error of the excess."""
+    rng = np.random.default_rng(8)
+    n_off, alpha = 10 ** rng.uniform(5, 8, 40), rng.uniform(0.1, 1, 40)
+    row = alpha * n_off + rng.normal(size=40), n_off, alpha
+    exact = [
+        [ExactRow(*one)[name] for one in np.transpose(row).tolist()]
+        for name in ("log_b01", "li_ma")
+    ]
+    for context in (nullcontext, references.as_catalog):
+        with context():
+            found = oj.log_bayes_factor(*row), oj.li_ma(*row)
+        assert np.array(found) == approx(np.array(exact), abs=1e-9)
 
 
 def test_the_ends_of_the_signal_axis():

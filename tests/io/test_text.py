@@ -92,6 +92,12 @@ def test_a_line_of_units_may_have_dashes_and_bare_words(saved, units):
     assert (block.extra["live"].unit, list(block.extra)) == ("h", ["live"])
 
 
+@pytest.mark.parametrize(("header", "name", "rows"), [("name,", "b,", 1), ("", "", 2)])
+def test_dashes_alone_are_units_only_where_rows_have_names(saved, header, name, rows):
+    text = f"{header}n_on,n_off,alpha\n{name[1:]}-,-,-\n{name}3,4,0.2\n"
+    assert len(read_catalog(saved(text)).n_on) == rows
+
+
 def test_a_word_above_words_is_no_unit(saved):
     block = read_catalog(saved("n_on,n_off,alpha,name\n-,-,-,Crab\n3,4,0.2,Vela\n"))
     assert text(block.name) == ["Crab", "Vela"]

@@ -33,6 +33,13 @@ def test_elementary_functions_keep_their_digits(name, x):
     assert_allclose(getattr(special, name)(x), getattr(np, name)(x), rtol=2e-15, atol=0)
 
 
+def test_the_logarithm_less_its_linear_term():
+    u = np.concatenate([BOTH_SIGNS[BOTH_SIGNS > -1][::20], np.linspace(-0.99, 1, 200)])
+    with mpmath.workdps(90):
+        exact = [float(mpmath.log1p(x) - x) for x in u]
+    assert_allclose(special.log_less_linear(1 + u, u), exact, rtol=1e-14, atol=0)
+
+
 def test_the_logarithm_gives_no_plausible_number_for_a_bad_argument():
     assert np.isnan(special.log(np.array([0, -1, np.nan]))).all()
 

@@ -116,6 +116,9 @@ def _is_units(
         cells = [other[i] for other in below if len(other) == len(names)] if bare else []
         return any(map(is_number, cells)) and not any(map(is_text, cells))
 
+    if set(row) <= {"", "-"}:
+        # Where the other rows have names, this is none of them.
+        return any(is_text(other[0]) for other in below if other)
     marked = set(filter(is_unit, range(len(names))))
     return bool(marked) and all(i in marked or not row[i].strip("-") for i in leading)
 
