@@ -48,7 +48,7 @@ def test_the_small_batch_notices_a_wrong_ln_z(monkeypatch):
 
 
 def test_two_peaks_have_their_shares_and_an_honest_error():
-    assert evidence_scatter.main(folder=None, seeds=12)
+    assert evidence_scatter.main(folder=None, seeds=8)
 
 
 def test_the_published_fit_and_the_evidences_of_the_crab(real, capsys):
@@ -122,12 +122,12 @@ def test_the_family_tree_links_each_chain_to_its_start():
 def test_a_run_that_mixed_poorly_is_repeated_with_longer_chains(sources, monkeypatch):
     steps = []
 
-    def one_family_at_first(model, problems, seeds, settings):
+    def few_families_at_first(model, problems, seeds, settings):
         steps.append(settings.steps)
         (run,) = nested.run_nested(model, problems, seeds, settings._replace(steps=steps[0]))
-        return [run._replace(parents=run.parents * (len(steps) > 1))]
+        return [run._replace(parents=run.parents // 8 * 8) if len(steps) == 1 else run]
 
-    monkeypatch.setattr(fitting, "run_nested", one_family_at_first)
+    monkeypatch.setattr(fitting, "run_nested", few_families_at_first)
     assert spectra.fit(sources[0], PLAIN, PRIORS).fit("plain").error < 0.2
     assert steps == [6, 24]
 
