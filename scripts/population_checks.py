@@ -75,7 +75,8 @@ def discoveries(rng, fraction, seeds):
     return *np.mean(found, axis=0), error, median.mean(), covered
 
 
-def main(seeds):
+def print_evidence_and_flux(seeds):
+    """And say whether the evidence kept its bounds."""
     rng, kept, lines = np.random.default_rng(0), True, []
     for given in [*FIELDS, None]:
         fields = given or mixed(rng)
@@ -88,8 +89,11 @@ def main(seeds):
         lines.append([*(given or ["mixed"] * 2), *cells, f"{interval:.1%}", f"{limit:.1%}"])
     head = "empty: ln B01 < −3", "sources: highest ln B01", "flux − excess, rms in σ"
     print_table(["background", "alpha", *head, "68% covers", "99% covers"], lines)
+    return kept
 
-    lines = []
+
+def print_discoveries(seeds):
+    rng, lines = np.random.default_rng(1), []
     for fraction in (0, 0.01, 0.2):
         false, complete, error, median, covered = discoveries(rng, fraction, seeds)
         cells = (
@@ -101,11 +105,18 @@ def main(seeds):
         )
     head = (f"false at a rate of {rate}" for rate in FALSE_DISCOVERY_RATES)
     print_table(["true fraction", *head, "mean fitted fraction", "68% covers"], lines)
-    return kept
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=200, help="the flux takes five times as many")
+    parser.add_argument(
+        "--seeds",
+        type=int,
+        default=200,
+        help="five times as many for the flux, and half for the selection",
+    )
     oj.keep_compiled()
-    sys.exit(not main(parser.parse_args().seeds))
+    seeds = parser.parse_args().seeds
+    kept = print_evidence_and_flux(seeds)
+    print_discoveries(seeds // 2)
+    sys.exit(not kept)

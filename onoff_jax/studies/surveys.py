@@ -66,7 +66,7 @@ class Survey:
             if rows is None:
                 raise InputError("give the number of rows to draw")
         arrays = {name: rate for name, rate in given.items() if name not in laws}
-        table = Rows(**arrays or {"none": 0})
+        table = Rows(**arrays) if arrays else Rows(mu_sig=0.0)
         if not table.size:
             raise InputError("give at least one row of rates")
         shape = table.shape if rows is None else (check_count("rows", rows, 1, MOST_ROWS),)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -49,6 +51,20 @@ def test_a_row_depends_on_the_seed_and_its_number_alone(tmp_path):
     assert len(np.unique(whole.mu_bkg)) == rows + 50
     assert np.mean(whole.mu_sig > 0) == pytest.approx(0.3, abs=0.012)
     assert oj.survey_report(merged.path).sources.rows == np.count_nonzero(merged["mu_sig"])
+
+
+def test_memory_does_not_grow_with_the_rows(tmp_path):
+    def peak(parts):
+        tracemalloc.start()
+        oj.run_simulation(
+            0, 1e3, 1, tmp_path / f"{parts}.h5", rows=parts * 50_000, part_rows=50_000
+        )
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    peak(1)  # This compiles.
+    assert peak(12) < 1.5 * peak(4)
 
 
 def test_without_a_seed_each_survey_is_new_and_can_be_drawn_again():
