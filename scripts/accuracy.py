@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import references
+from markdown_table import print_table
 
 GROUPS = {
     "ln B01": ["log_b01"],
@@ -27,12 +28,13 @@ def main() -> None:
     families = np.concatenate([references.read(path)["family"] for path in paths])
     tables = list(map(references.errors, paths))
     errors = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-    print("| family | rows |", " | ".join(GROUPS), "|")
-    print("|---" * (2 + len(GROUPS)) + "|")
-    for family in dict.fromkeys(families):
+
+    def line(family):
         rows = families == family
         worst = (np.max([errors[name][rows] for name in names]) for names in GROUPS.values())
-        print(f"| `{family}` | {rows.sum()} |", " | ".join(f"{x:.1g}" for x in worst), "|")
+        return [f"`{family}`", rows.sum(), *(f"{x:.1g}" for x in worst)]
+
+    print_table(["family", "rows", *GROUPS], map(line, dict.fromkeys(families)))
     if not all((column <= 1).all() for column in errors.values()):
         sys.exit("some errors are above the promised accuracy")
 

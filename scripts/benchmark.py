@@ -12,21 +12,13 @@ from importlib import import_module
 from pathlib import Path
 
 from benchmarks.timing import duration
+from markdown_table import print_table
 
 AREAS = ("bayes", "startup", "files", "methods", "studies", "spectra", "sizes")
-
-
-def show(rows):
-    """Print a Markdown table as its rows arrive."""
-    for number, row in enumerate(rows):
-        print("|", " | ".join(row), "|", flush=True)
-        if number == 0:
-            print("|---" * len(row) + "|")
-    print()
+HEAD = ["work", "wall", "CPU", "baseline", "its wall", "speed", "target"]
 
 
 def cells(lines, kept):
-    yield ["work", "wall", "CPU", "baseline", "its wall", "speed", "target"]
     for line in lines:
         kept.append(line)
         target = f"{line.target:,.4g}".replace("0.3333", "⅓") if line.target else ""
@@ -83,9 +75,9 @@ def main() -> None:
         module = import_module(f"benchmarks.{area}")
         print(f"{module.__doc__}\n")
         if hasattr(module, "measure"):
-            show(cells(module.measure(options.quick), lines))
+            print_table(HEAD, cells(module.measure(options.quick), lines))
         else:
-            show(module.table(options.quick))
+            print_table(module.HEAD, module.table(options.quick))
     if options.plot:
         plot(lines, options.plot)
 

@@ -1,7 +1,10 @@
 """Tables for the docs."""
 
+from itertools import chain
+
 
 def print_table(head, lines):
-    for cells in (head, ["---"] * len(head), *lines):
-        print("| " + " | ".join(map(str, cells)) + " |")
+    """Print each line as it arrives, since some take minutes."""
+    for cells in chain([head, ["---"] * len(head)], lines):
+        print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     print(flush=True)

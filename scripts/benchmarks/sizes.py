@@ -13,6 +13,8 @@ from benchmarks import peers
 from benchmarks.startup import python
 from benchmarks.timing import duration, once, warm
 
+HEAD = ["function", "first call", "1 row", "1,000 rows", "many rows", "a row", "baseline, a row"]
+
 
 def _near_the_excess(function):
     return lambda n, m, alpha: function(np.abs(n - alpha * m) + 1, n, m, alpha)
@@ -58,7 +60,6 @@ def _time(function, rows, repeats=3):
 
 
 def table(quick: bool) -> Iterator[list[str]]:
-    yield ["function", "first call", "1 row", "1,000 rows", "many rows", "a row", "baseline, a row"]
     for name, (ours, many, peer, theirs, few) in _cases().items():
         many //= 100 if quick else 1
         with tempfile.TemporaryDirectory() as cache:
