@@ -1,7 +1,7 @@
 """The stages that a row climbs for each of the Bayesian results."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from numbers import Real
 
 import jax.numpy as jnp
@@ -73,9 +73,11 @@ def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage,
     """The stages for one of the functions in `kernels.regimes`, up to that level."""
     # These are slow and rare, so they take rows one by one.
     tiles = {regimes.FEW_LAST: 1, regimes.MANY_LAST: 1}
+    # This regime saves only the steps to the mode and the interval.
+    same = {} if task is regimes.summary else {regimes.FEW_FALLING: regimes.FEW}
     return tuple(
-        Stage(task, (regime,), points, tiles.get(regime, 136), regime.suits)
-        for regime in regimes.ladder(level)
-        # This regime saves only the steps to the mode and the interval.
-        if regime != regimes.FEW_FALLING or task is regimes.summary
+        Stage(
+            task, (regime,), points, tiles.get(regime, 136), partial(regime.suits, grid=points > 0)
+        )
+        for regime in dict.fromkeys(same.get(each, each) for each in regimes.ladder(level))
     )

@@ -22,6 +22,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial.chebyshev import chebvander
 
 from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.density import log_density_at_zero
@@ -75,6 +76,8 @@ class FewCounts:
     """The relative error of the survival function that these choices give."""
     grid_power: int
     """Grids crowd toward 0 as this power."""
+    grid_terms: int
+    """A grid is interpolated from so many Chebyshev nodes, or with 0 worked out at each point."""
 
     @cached_property
     def _nodes(self) -> Table:
@@ -94,6 +97,11 @@ class FewCounts:
     def _smallest(self) -> float:
         """The smallest signal, as a fraction of the row's range, that the last node cuts off."""
         return float(22 / self._nodes[-1])
+
+    def _grid_fraction(self, x: Table) -> Table:
+        """A grid's signals over the row's range, for x from −1 to 1."""
+        first = self._smallest ** (1 / self.grid_power)
+        return np.power(first + (1 - first) * (x + 1) / 2, self.grid_power)
 
     def _weights(self, nu: Array, b: Array, beta: Array, scale: Array) -> Array:
         """Weights of exp(−τs) in the survival function, at τ = nodes/scale, less a constant."""
@@ -168,20 +176,31 @@ class FewCounts:
                 error=self.error * factor * survival,
             )
 
-        def grid(points: int) -> tuple[Array, Array, Array]:
+        def log_climbed(fraction: Table) -> Array:
             # Signals are fixed fractions of the scale, so the exponentials are a constant matrix.
-            first = self._smallest ** (1 / self.grid_power)
-            fraction = np.linspace(first, 1, points) ** self.grid_power
-            s = scale * column(fraction, scale)
             decay = np.exp(-np.outer(fraction, self._nodes))
             tau = column(self._nodes, scale) * (1 / scale)
             base = apply(decay, weights * (1 + tau))
             lower = apply(decay, -weights * (1 + tau) * tau)
-            values = log(climb([ladder.density], s, lower, base)[0]) + log_constant - s
+            return log(climb([ladder.density], scale * column(fraction, scale), lower, base)[0])
+
+        def grid(points: int) -> tuple[Array, Array, Array]:
+            even = np.linspace(-1, 1, points)
+            fraction = self._grid_fraction(even)
+            s = scale * column(fraction, scale)
+            if 0 < self.grid_terms < points:
+                fit = chebyshev_fit(self.grid_terms)
+                known = log_climbed(self._grid_fraction(chebyshev_nodes(self.grid_terms)))
+                values = apply(chebvander(even, self.grid_terms - 1) @ fit, known)
+                resolved = jnp.abs(apply(fit[-2:], known)).sum(axis=0) < 1e-9
+            else:
+                values = log_climbed(fraction)
+                resolved = jnp.isfinite(values[-1])
+            values += log_constant - s
             zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
             # The first trapezoid spans the signals that this resolution cannot reach.
             slack = low * (jnp.abs(jnp.exp(values[0]) - jnp.minimum(at_zero, 1e6)))
-            resolved = (slack < 6e-4) & jnp.isfinite(values[-1])
+            resolved &= slack < 6e-4
             return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), resolved
 
         return Posterior(

@@ -34,9 +34,12 @@ class Regime:
     quantile_steps: int
     hpd_steps: int
 
-    def suits(self, a: Values, b: Values, alpha: Values) -> Values:
+    def suits(self, a: Values, b: Values, alpha: Values, grid: bool = False) -> Values:
         """Whether the regime is worth trying."""
         suited = self.method.covers(a, b, alpha)
+        if grid and self.method == FEW.method:
+            # With no counts the density is singular at 0, and its grid needs finer nodes.
+            suited &= a + b > 1.5
         return suited if self.mode_steps else suited & ~roots.has_peak(a, b, alpha)
 
 
@@ -51,6 +54,7 @@ FEW = Regime(
         beta_nodes=0,
         error=6e-11,
         grid_power=3,
+        grid_terms=48,
     ),
     mode_steps=3,
     quantile_steps=2,
@@ -66,6 +70,7 @@ _FINE = FewCounts(
     beta_nodes=40,
     error=1e-14,
     grid_power=6,
+    grid_terms=0,
 )
 FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
 FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)

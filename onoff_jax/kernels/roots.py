@@ -173,7 +173,7 @@ def _interval_step(
     )
     # Far from the root the second-order term is no guide.
     size = (u * lever) ** 2 + d**2 + (1e-20 * scale) ** 2
-    trust = 1 / (1 + du**2 / (u**2 + size / scale**2) + dd**2 / size)
+    trust = 1 / (1 + du**2 / (u**2 + size / jnp.maximum(scale, lever) ** 2) + dd**2 / size)
     return lever * expm1(u + trust * du), d + trust * dd
 
 

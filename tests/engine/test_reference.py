@@ -116,6 +116,12 @@ def test_significances_near_zero_at_large_counts():
         assert np.array(found) == approx(np.array(exact), abs=1e-9)
 
 
+def test_a_wide_interval_of_a_posterior_that_rises_exponentially():
+    row = 248156, 0, 6387.326587964265
+    exact, found = ExactRow(*row, hpd=0.999), oj.analyze(*row, hpd=0.999)
+    assert max(exact.errors({"hpd_low": found.hpd_low, "hpd_high": found.hpd_high}).values()) <= 1
+
+
 def test_the_ends_of_the_signal_axis():
     signal = [-np.inf, -1, np.inf]
     assert oj.posterior_logpdf(signal, 3, 4, 0.2).tolist() == [-np.inf] * 3
