@@ -57,6 +57,13 @@ def read_table_model(path: str | Path) -> ModelTable:
         header = hdus[0].header
         if header.get("NXFLTEXP", 1) > 1:
             raise InputError(f"{path} has several spectra at a grid point; give a table with one.")
+        additive = _flag(header["ADDMODEL"])
+        # XSPEC puts that many photons in each bin of whichever response it has.
+        if additive and max(header.get("LOELIMIT", 0), header.get("HIELIMIT", 0)) > 0:
+            raise InputError(
+                f"{path} is additive with a LOELIMIT or HIELIMIT above 0, which is no flux "
+                "density; set them to 0, or extend its energies."
+            )
         low, high = energy_bins(energies, path)
         edges = np.append(low, high[-1])
         if (np.diff(edges) <= 0).any() or not np.allclose(low[1:], high[:-1], rtol=1e-4, atol=0):
@@ -90,7 +97,7 @@ def read_table_model(path: str | Path) -> ModelTable:
             spectra=column("INTPSPEC"),
             logarithmic=logarithmic,
             additional={name: column(f"ADDSP{i:03}") for i, name in enumerate(names[count:], 1)},
-            additive=_flag(header["ADDMODEL"]),
+            additive=additive,
             redshift=_flag(header.get("REDSHIFT")),
             escale=_flag(header.get("ESCALE")),
             outside=(_limit(header.get("LOELIMIT", 1)), _limit(header.get("HIELIMIT", 1))),

@@ -79,6 +79,7 @@ def test_a_written_table_has_the_standards_layout(tmp_path):
         ({"points": [POINTS[1], *POINTS[1:]]}, "not one spectrum for each point"),
         ({"names": ["a", "a", "line"]}, "have one name"),
         ({"b": [0, 1000]}, "not positive"),
+        ({"HIELIMIT": 1.0}, "no flux density"),
         ({"NXFLTEXP": 3}, "several spectra at a grid point"),
         ({"bins": energies(EDGES) | {"ENERG_HI": ("E", EDGES[1:] - 0.5)}}, "without gaps"),
     ],
