@@ -118,3 +118,23 @@ def samples(n_on, n_off, alpha, size=1000):
         draws[todo] = rng.standard_gamma(a[todo]) - ratio[todo] * rng.standard_gamma(b[todo])
         todo = todo[draws[todo] < 0]
     return draws
+
+
+def distinguishability(mu_sig, mu_bkg):
+    n0 = np.floor(mu_sig / np.log1p(mu_sig / mu_bkg))
+    error = (special.pdtr(n0, mu_sig + mu_bkg) + special.pdtrc(n0, mu_bkg)) / 2
+    return 1 - error / (1 - error)
+
+
+def detection_rate(mu_sig, mu_bkg, alpha, log_threshold=-14.37):
+    """A double sum for each row, out to 8 sigma."""
+
+    def counts(mean):
+        n = np.arange(int(max(mean - 8 * mean**0.5, 0)), mean + 8 * mean**0.5 + 15)
+        return n, np.exp(special.xlogy(n, mean) - mean - special.gammaln(n + 1))
+
+    def rate(signal, background, ratio):
+        (n_on, p_on), (n_off, p_off) = counts(signal + background), counts(background / ratio)
+        return p_on @ (log_b01(n_on[:, None], n_off, ratio) <= log_threshold) @ p_off
+
+    return list(map(rate, mu_sig, mu_bkg, alpha))
