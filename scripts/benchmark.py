@@ -14,7 +14,17 @@ from pathlib import Path
 from benchmarks.timing import duration
 from markdown_table import print_table
 
-AREAS = ("bayes", "startup", "files", "methods", "studies", "spectra", "sizes", "commands")
+AREAS = (
+    "bayes",
+    "scaling",
+    "startup",
+    "files",
+    "methods",
+    "studies",
+    "spectra",
+    "sizes",
+    "commands",
+)
 HEAD = ["work", "wall", "CPU", "baseline", "its wall", "speed", "target"]
 
 

@@ -12,6 +12,7 @@ from onoff_jax.errors import InputError
 from onoff_jax.kernels import density, flat
 
 _LADDER = (
+    Stage(flat.log_bayes_factor_of_huge_range, tile=264),
     Stage(flat.log_bayes_factor_of_wide_range),
     *(Stage(flat.log_bayes_factor, (nodes,), tile=8) for nodes in density.NODES),
 )

@@ -13,11 +13,22 @@ from jax.scipy.special import logsumexp
 from onoff_jax.kernels import density, profile
 from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.nodes import gauss_legendre
+from onoff_jax.kernels.quick_beta import quick_tail
 from onoff_jax.kernels.special import log, log1p
 
 _PANEL_NODES = 40
 _DEPTH = 30.0
 _STEPS = 12
+
+
+def log_bayes_factor_of_huge_range(
+    n_on: Array, n_off: Array, alpha: Array, s_min: Array, s_max: Array
+) -> tuple[Array, Array]:
+    """ln B01 for a range from 0 that would hold the whole posterior even with no background."""
+    a, b = n_on + 1, n_off + 1
+    log_b01 = log(s_max) + density.log_density_at_zero(a, b, alpha, quick_tail(a, b, alpha))
+    whole = (s_min == 0) & (s_max >= a + jnp.sqrt(2 * _DEPTH * a) + _DEPTH)
+    return log_b01, whole & jnp.isfinite(log_b01)
 
 
 def log_bayes_factor_of_wide_range(

@@ -28,7 +28,7 @@ def probability(count: Array, mean: Array) -> tuple[Array, Array]:
 def tails(count: Array, mean: Array, shape: Array) -> tuple[Array, Array, Array]:
     """P(n ≤ count) and P(n > count), for a mean drawn from a gamma law of that mean and shape."""
     scale = jnp.maximum(mean, _LEAST_MEAN) / shape
-    tail = beta_tail(jnp.maximum(count, 0) + 1, shape, scale, nodes=40)
+    tail = beta_tail(jnp.maximum(count, 0) + 1, shape, scale, nodes=32)
     lesser, greater = jnp.exp(tail.log_lesser), -jnp.expm1(tail.log_lesser)
     below = jnp.where(tail.deficit, lesser, greater)
     above = jnp.where(tail.deficit, greater, lesser)

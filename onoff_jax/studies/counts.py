@@ -20,7 +20,6 @@ Index = NDArray[np.intp]
 
 _TAILS = (Stage(poisson.tails),)
 _PROBABILITY = (Stage(poisson.probability, tile=1024),)
-_BLOCK_ROWS = 2**10
 
 
 def for_good_rows(
@@ -29,10 +28,12 @@ def for_good_rows(
     outputs: int,
     device: str,
     largest_mean: Callable[..., Floats] = lambda signal, background, *_: background,
+    most_rows: int = 2**10,
 ) -> list[Floats]:
     """`function(device, *columns)` of the valid rows of signal, background, alpha and any more.
 
-    A row is bad if `largest_mean(*columns)` is past the domain, or if an output is NaN.
+    A row is bad if `largest_mean(*columns)` is past the domain, or if an output is NaN. The
+    function gets `most_rows` at a time.
     """
 
     def work(block: Block, columns: list[Floats], results: list[Floats]) -> None:
@@ -44,7 +45,7 @@ def for_good_rows(
                 block.reject(np.isnan(result), Status.NOT_CONVERGED)
 
     # A row is a whole sum or search, so even a few are worth sharing among the cores.
-    block_rows = min(max(math.ceil(rows.size / 4), 16), _BLOCK_ROWS)
+    block_rows = min(max(math.ceil(rows.size / 4), 16), most_rows)
     return compute(work, rows, [0] * outputs, device, block_rows)
 
 

@@ -94,7 +94,7 @@ def _decide(
         signal, background, _, time, error = columns
         return test(_Experiment(device, signal * time, background * time, error, bool(uncertain)))
 
-    return Decision(*for_good_rows(find, rows, 4, device, lambda s, b, _, time, k: b * time))
+    return Decision(*for_good_rows(find, rows, 4, device, lambda s, b, _, t, k: b * t, 2**15))
 
 
 def distinguishability(

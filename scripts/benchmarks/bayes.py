@@ -7,7 +7,7 @@ import catalogs
 
 import onoff_jax as oj
 from benchmarks import peers
-from benchmarks.timing import Line, once, warm
+from benchmarks.timing import Line, warm
 
 KINDS = {
     "sparse": "counts under 6",
@@ -50,7 +50,3 @@ def measure(quick: bool) -> Iterator[Line]:
         time(singly(function), 200) for function in (oj.analyze, peers.gammapy_analysis)
     )
     yield Line("analyze, one row a call", ours, "gammapy", theirs, 4)
-    for rows in (10**4, 10**7) if quick else (10**4, 10**5, 10**7, 10**8):
-        call = partial(oj.analyze, *catalogs.make("survey", rows, seed=rows))
-        ours = (once(call) if rows > size else warm(call, 9)).per(rows)
-        yield Line(f"analyze, {rows:,} rows", ours, "analyze", analyze)

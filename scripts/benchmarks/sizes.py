@@ -1,6 +1,5 @@
 """Each function of rows: its first call in a new process, then on few rows and on many."""
 
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +10,7 @@ import numpy as np
 
 import onoff_jax as oj
 from benchmarks import peers
-from benchmarks.startup import python
+from benchmarks.startup import call
 from benchmarks.timing import duration, once, warm
 
 HEAD = ["function", "first call", "1 row", "some rows", "many rows", "a row", "baseline, a row"]
@@ -95,7 +94,7 @@ def _cases():
     }
 
 
-def _call(function, rows):
+def _bound(function, rows):
     return partial(function, *catalogs.make("survey", rows, seed=rows))
 
 
@@ -107,12 +106,11 @@ def table(quick: bool) -> Iterator[list[str]]:
     for name, case in _cases().items():
         many = max(case.many // (20 if quick else 1), _some(case))
         with tempfile.TemporaryDirectory() as cache:
-            script = f"import sys; sys.path[:] = {sys.path}; import {__name__} as m"
-            first = float(python(cache, "-c", f"{script}; m.first({name!r})"))
-        one, some = (warm(_call(case.ours, rows)).wall for rows in (1, _some(case)))
-        _call(case.ours, many // 10)()
-        large = once(_call(case.ours, many)).wall
-        theirs = case.theirs and warm(_call(case.theirs, case.few)).wall / case.few
+            first = float(call(cache, _first, name))
+        one, some = (warm(_bound(case.ours, rows)).wall for rows in (1, _some(case)))
+        _bound(case.ours, many // 10)()
+        large = once(_bound(case.ours, many)).wall
+        theirs = case.theirs and warm(_bound(case.theirs, case.few)).wall / case.few
         yield [
             f"`{name}`",
             duration(first),
@@ -124,7 +122,7 @@ def table(quick: bool) -> Iterator[list[str]]:
         ]
 
 
-def first(name: str) -> None:
+def _first(name: str) -> None:
     """Print the time of a process's first call, on some rows."""
     case = _cases()[name]
-    print(once(_call(case.ours, _some(case))).wall)
+    print(once(_bound(case.ours, _some(case))).wall)

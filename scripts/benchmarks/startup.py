@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from benchmarks.timing import Line, Time, once, warm
@@ -15,6 +15,13 @@ def python(cache: str, *arguments: str) -> str:
     variables = os.environ | {"XDG_CACHE_HOME": cache}
     variables.pop("JAX_COMPILATION_CACHE_DIR", None)
     return subprocess.check_output([sys.executable, *arguments], env=variables, text=True)
+
+
+def call(cache: str, function: Callable, *arguments) -> str:
+    """What a function of these scripts prints in a new interpreter."""
+    module, name = function.__module__, function.__name__
+    script = f"import sys; sys.path[:] = {sys.path}; import {module}; {module}.{name}(*{arguments})"
+    return python(cache, "-c", script)
 
 
 def measure(quick: bool) -> Iterator[Line]:

@@ -1,0 +1,32 @@
+"""`analyze` on ever more rows, each size in a new process."""
+
+import resource
+import tempfile
+from collections.abc import Iterator
+
+import catalogs
+import numpy as np
+
+import onoff_jax as oj
+from benchmarks.startup import call
+from benchmarks.timing import duration, once
+
+HEAD = ["rows", "wall, a row", "CPU, a row", "peak memory beyond inputs and outputs"]
+_ROW_BYTES = 3 * 8 + 11 * 8 + 1
+
+
+def table(quick: bool) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as cache:
+        call(cache, _report, 10**4)  # Compiling has a peak of its own.
+        for power in range(4, 7 if quick else 9):
+            yield [f"1e{power}", *call(cache, _report, 10**power).splitlines()]
+
+
+def _report(rows: int) -> None:
+    oj.keep_compiled()
+    some = catalogs.make("survey", 2 * 10**5)
+    oj.analyze(*some)
+    row = [np.resize(column, rows) for column in some]
+    times = sorted(once(lambda: oj.analyze(*row)) for _ in range(5 if rows < 10**7 else 1))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - rows * _ROW_BYTES
+    print(*map(duration, times[len(times) // 2].per(rows)), f"{peak / 1e6:.0f} MB", sep="\n")
