@@ -7,3 +7,8 @@ class InputError(ValueError):
 
 class BadRowsWarning(UserWarning):
     """Some rows have no result: their values are NaN and their status names the cause."""
+
+
+def printable(text: str) -> str:
+    """A user's text on one line, unable to send commands to a terminal."""
+    return "".join(c if c.isprintable() else " " for c in text)

@@ -23,7 +23,9 @@ def connect(address: str) -> Iterator["Client"]:
     try:
         from distributed import Client
     except ImportError:
-        raise RunError("--scheduler needs Dask; install onoff-jax[cluster].") from None
+        raise RunError(
+            "--scheduler needs Dask; install the package with its cluster extra."
+        ) from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -31,7 +31,7 @@ class Shard:
 
     @classmethod
     def parse(cls, text: str) -> "Shard":
-        match = re.fullmatch(r"\s*(-?\d+)\s*/\s*(\d+)\s*", text)
+        match = re.fullmatch(r"\s*(-?\d{1,7})\s*/\s*(\d{1,7})\s*", text)
         if not match:
             raise InputError(f"{text!r} is not a shard; write I/N, as in 0/8 for the first of 8.")
         return cls(int(match[1]), int(match[2]))

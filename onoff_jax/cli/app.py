@@ -2,11 +2,12 @@
 
 import sys
 from importlib import import_module
-from importlib.util import find_spec
+from typing import NoReturn
 
 import typer
 
-from onoff_jax.errors import InputError
+from onoff_jax.cli.output import stop_cleanly
+from onoff_jax.errors import InputError, printable
 
 COMMANDS = (
     "calc",
@@ -29,22 +30,28 @@ _SETTINGS = {name: {"ignore_unknown_options": True} for name in ("calc", "calibr
 app = typer.Typer(
     help="Objective Bayesian on/off analysis: n_on counts on a source, n_off beside it, "
     "and alpha = on exposure / off exposure.",
-    no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.callback()(lambda: None)
 for _name in COMMANDS:
-    if find_spec(f"onoff_jax.cli.{_name}"):
-        app.command(context_settings=_SETTINGS.get(_name))(
-            getattr(import_module(f"onoff_jax.cli.{_name}"), _name)
-        )
+    app.command(context_settings=_SETTINGS.get(_name))(
+        getattr(import_module(f"onoff_jax.cli.{_name}"), _name)
+    )
 
 
 def main() -> None:
     """Run the command, reporting a bad call or file in one line."""
     try:
-        app()
+        with stop_cleanly():
+            sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} (see --help)", error.exit_code)
     except (InputError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
-        sys.exit(1)
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory; give fewer rows, or a smaller --part-rows.")
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    typer.echo(f"error: {printable(message)}", err=True)
+    sys.exit(status)

@@ -19,11 +19,11 @@ def calibrate(
         str, typer.Option(metavar=studies.STATISTICS, help="One or more, between commas.")
     ] = "bayes_z,li_ma,z_bi",
     threshold: Annotated[
-        float | None, typer.Option(help="The statistic's value that is a detection; by default 5.")
+        float | None, options.real("The statistic's value that is a detection; by default 5.")
     ] = None,
     false_alarm: Annotated[
         float | None,
-        typer.Option(metavar="P", help="Find the threshold with this chance of any false alarm."),
+        options.real("Find the threshold with this chance of any false alarm.", metavar="P"),
     ] = None,
     trials: Annotated[float, typer.Option(min=1, help="Independent empty fields searched.")] = 1,
     method: Annotated[

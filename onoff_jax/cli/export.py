@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from onoff_jax.cli.output import Overwrite, ResultFile, plural, stop_cleanly
+from onoff_jax.cli.output import Overwrite, ResultFile, plural
 
 
 def export(
@@ -18,6 +18,5 @@ def export(
     """Write the results, and the input's other columns, as CSV, ECSV, FITS or Parquet."""
     from onoff_jax.io.export import export_results
 
-    with stop_cleanly():
-        rows = export_results(results, table, overwrite=overwrite)
+    rows = export_results(results, table, overwrite=overwrite)
     typer.echo(f"Wrote {table}: {plural(rows, 'row')}.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from onoff_jax.cli.output import Output, Overwrite, plural, report, stop_cleanly
+from onoff_jax.cli.output import Output, Overwrite, plural, report
 
 
 def merge(
@@ -18,6 +18,5 @@ def merge(
     """Join the shards of one run. A missing, repeated or foreign shard is refused."""
     from onoff_jax.batch import merge_shards
 
-    with stop_cleanly():
-        outcome = merge_shards(shards, output, overwrite=overwrite)
+    outcome = merge_shards(shards, output, overwrite=overwrite)
     report(outcome, f"from {plural(len(shards), 'shard')}")

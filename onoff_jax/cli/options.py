@@ -19,6 +19,17 @@ With = Annotated[
 ]
 
 
+def real(text: str, panel: str | None = None, metavar: str | None = None) -> Any:
+    """An option for one number. In Python a NaN only makes a bad row, which would not name it."""
+
+    def check(value: float | None) -> float | None:
+        if value is not None and math.isnan(value):
+            raise typer.BadParameter("give a number, not nan")
+        return value
+
+    return typer.Option(help=text, rich_help_panel=panel, metavar=metavar, callback=check)
+
+
 def reading(metavar: str, text: str) -> Any:
     """An option on how the input is read."""
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the input")

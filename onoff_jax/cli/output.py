@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from onoff_jax.errors import printable
+
 if TYPE_CHECKING:
     from onoff_jax.batch import Job, Outcome, Shard
+    from onoff_jax.io.catalog import Catalog
 
 _CLUSTER = "Large runs"
 _GRACE_SECONDS = 3
@@ -47,9 +50,15 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def say_columns(catalog: "Catalog") -> None:
+    """Print which of the input's columns were taken."""
+    chosen = ", ".join(f"{key} = {text}" for key, text in catalog.chosen.items())
+    typer.echo(printable(f"Reading {chosen}"))
+
+
 @contextmanager
 def stop_cleanly() -> Iterator[None]:
-    """Let SIGTERM unwind the program as Ctrl-C does, so that temporary files are removed."""
+    """Let Ctrl-C and SIGTERM unwind the program, which removes temporary files, and soon end it."""
 
     def stop(number: int, _: object) -> None:
         # Python drops an exception raised inside a finalizer, and a thread may be stuck in a read.
@@ -59,11 +68,15 @@ def stop_cleanly() -> Iterator[None]:
         deadline.start()
         sys.exit(128 + number)
 
-    previous = signal.signal(signal.SIGTERM, stop)
+    # A shell has its background jobs ignore Ctrl-C.
+    heeded = (n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) != signal.SIG_IGN)
+    previous = {number: signal.signal(number, stop) for number in heeded}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number, handler in previous.items():
+            if signal.getsignal(number) is stop:
+                signal.signal(number, handler)
 
 
 def run_and_report(
@@ -91,7 +104,7 @@ def run_and_report(
     )
     task = bar.add_task("Computing", total=job.rows and job.rows / (shard.count if shard else 1))
     start = time.perf_counter()
-    with stop_cleanly(), connect(scheduler) if scheduler else nullcontext() as client, bar:
+    with connect(scheduler) if scheduler else nullcontext() as client, bar:
         outcome = run_job(
             job,
             output,
@@ -104,7 +117,8 @@ def run_and_report(
     if outcome.resumed_rows:
         typer.echo(f"Resumed: {outcome.resumed_rows:,} of the rows were already done.")
     rate = (outcome.tally.rows - outcome.resumed_rows) / seconds
-    report(outcome, f"on {outcome.device} in {seconds:.1f} s ({rate:,.0f} rows/s)")
+    speed = ",.0f" if rate >= 10 else ".2g"
+    report(outcome, f"on {outcome.device} in {seconds:.1f} s ({rate:{speed}} rows/s)")
     return outcome
 
 

@@ -17,20 +17,18 @@ def plan(
     time: Annotated[
         str, typer.Option(metavar="T,T,...", help="The observing times to list.")
     ] = "1,2,5,10,20,50,100",
-    wanted: Annotated[float, typer.Option(help="The distinguishability to reach.")] = 0.95,
+    wanted: Annotated[float, options.real("The distinguishability to reach.")] = 0.95,
     uncertain: Annotated[
         bool, typer.Option("--uncertain", help="The expected counts are themselves estimates.")
     ] = False,
     systematic: Annotated[
-        float, typer.Option(help="Relative error on the background, and so on alpha.")
+        float, options.real("Relative error on the background, and so on alpha.")
     ] = 0.0,
     alpha: Annotated[
         str | None,
         typer.Option(help="Also plan with this on / off exposure.", rich_help_panel=_ON_OFF),
     ] = None,
-    chance: Annotated[
-        float, typer.Option(help="The chance of a detection to reach.", rich_help_panel=_ON_OFF)
-    ] = 0.5,
+    chance: Annotated[float, options.real("The chance of a detection to reach.", _ON_OFF)] = 0.5,
     statistic: studies.Statistic = "bayes_z",
     threshold: studies.Threshold = 5.0,
     plot: studies.Plot = None,

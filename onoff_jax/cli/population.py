@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from onoff_jax.cli import options, studies
-from onoff_jax.cli.output import Overwrite, plural, run_and_report
-from onoff_jax.errors import BadRowsWarning
+from onoff_jax.cli.output import Overwrite, plural, run_and_report, say_columns
+from onoff_jax.errors import BadRowsWarning, printable
 
 if TYPE_CHECKING:
     from onoff_jax.io.block import Block
@@ -49,7 +49,7 @@ def population(
     energy: options.Energy = None,
 ) -> None:
     """Give the evidence that any rows shine, how many and which, and their common flux."""
-    studies.prepare(plot, overwrite, inputs)
+    studies.prepare(plot, overwrite, inputs, output)
 
     import numpy as np
 
@@ -69,7 +69,7 @@ def population(
         check_run(output, inputs, shard=None, overwrite=overwrite)
     reading = ReadOptions(n_on, n_off, alpha, name, exposure, group_by, table, energy)
     catalog = open_catalog(inputs, reading)
-    typer.echo("Reading " + ", ".join(f"{key} = {text}" for key, text in catalog.chosen.items()))
+    say_columns(catalog)
     block = concatenate(list(catalog.blocks()))
     size = np.ones(len(block)) if block.exposure is None else block.exposure
     errors: dict[str, Any] = {"alpha_sigma": alpha_sigma, "device": device}
@@ -88,7 +88,7 @@ def population(
         "in each row" if exposure is None else f"per {catalog.exposure_unit or 'unit of exposure'}"
     )
     typer.echo(
-        f"{'flux, if all share one':<24}{joint.mode:.4g} counts {unit} "
+        f"{'flux, if all share one':<24}{joint.mode:.4g} counts {printable(unit)} "
         f"({100 * hpd:.10g}%: {joint.hpd_low:.4g} to {joint.hpd_high:.4g}; "
         f"{100 * upper_limit:.10g}% limit {joint.upper_limit:.4g})"
     )
@@ -128,9 +128,7 @@ def _selection(found: "Population", block: "Block", rate: float, top: int) -> st
         ]
     ]
     for name, i in zip(names, best, strict=True):
-        # A name must not send commands to the terminal.
-        label = "".join(c if c.isprintable() else " " for c in name)
         counts = (f"{x[i]:.11g}" for x in (block.n_on, block.n_off))
         others = (f"{x[i]:.4g}" for x in (block.alpha, found.p_value, found.probability))
-        lines.append([label, str(i), *counts, *others])
+        lines.append([printable(name), str(i), *counts, *others])
     return f"{text}\n\n{aligned(lines)}" if len(best) else text

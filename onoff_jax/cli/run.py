@@ -5,8 +5,16 @@ from typing import Annotated
 import typer
 
 from onoff_jax.cli import options
-from onoff_jax.cli.output import Output, Overwrite, PartRows, Scheduler, ShardText, run_and_report
-from onoff_jax.errors import InputError
+from onoff_jax.cli.output import (
+    Output,
+    Overwrite,
+    PartRows,
+    Scheduler,
+    ShardText,
+    run_and_report,
+    say_columns,
+)
+from onoff_jax.errors import InputError, printable
 
 
 def run(
@@ -109,9 +117,10 @@ def run(
     )
     check_run(output, inputs, shard=share, overwrite=overwrite)
     catalog = open_catalog(inputs, reading)
-    typer.echo("Reading " + ", ".join(f"{key} = {text}" for key, text in catalog.chosen.items()))
+    say_columns(catalog)
     if catalog.left_out:
-        typer.echo(f"Not kept, having no single value for each row: {', '.join(catalog.left_out)}")
+        left_out = printable(", ".join(catalog.left_out))
+        typer.echo(f"Not kept, having no single value for each row: {left_out}")
     job = catalog_job(catalog, reading, analysis, part_rows)
     outcome = run_and_report(job, output, shard=share, scheduler=scheduler, overwrite=overwrite)
     if outcome.tally.largest_alpha > options.LARGE_ALPHA:

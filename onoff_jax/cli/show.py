@@ -6,6 +6,7 @@ import typer
 
 from onoff_jax.cli import options
 from onoff_jax.cli.output import ResultFile, plural
+from onoff_jax.errors import printable
 
 if TYPE_CHECKING:
     from onoff_jax.io.results import Results
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 def show(
     results: ResultFile,
     top: Annotated[int, typer.Option(min=0, help="How many rows to list.")] = 10,
-    threshold: Annotated[float, typer.Option(help="The bayes_z of a detection.")] = 5.0,
+    threshold: Annotated[float, options.real("The bayes_z of a detection.")] = 5.0,
     trials: Annotated[
         float | None,
         typer.Option(min=1, help="Independent trials; by default the number of good rows."),
@@ -32,7 +33,7 @@ def show(
     for code, count in summary.bad.items():
         typer.echo(f"  {count:,} with status {code}: {file.attrs['status'].get(str(code))}")
     for line in _description(file):
-        typer.echo(line)
+        typer.echo(printable(line))
     typer.echo(f"Detections (bayes_z >= {threshold:g}, before trials): {summary.detections:,}")
     if len(summary.top):
         trials = trials or summary.good
@@ -76,9 +77,7 @@ def _table(summary: "Summary", trials: float) -> str:
     rows = summary.top
     columns = [["row", *map(str, summary.top_index)]]
     if "name" in (rows.dtype.names or ()):
-        # A name must not send commands to the terminal.
-        names = ("".join(c if c.isprintable() else " " for c in n) for n in as_text(rows["name"]))
-        columns.append(["name", *names])
+        columns.append(["name", *map(printable, as_text(rows["name"]))])
     for name, form in (("n_on", ".11g"), ("n_off", ".11g"), ("alpha", ".4g"), ("log_b01", ".2f")):
         columns.append([name, *(format(value, form) for value in rows[name])])
     for name in ("bayes_z", "li_ma"):

@@ -64,7 +64,7 @@ def simulate(
         raise InputError("--shard and --scheduler need a result file; add -o")
     if plot and not (report or table or signal):
         raise InputError("--plot draws the sources; add --signal")
-    studies.prepare(plot, overwrite, filter(None, (table, report)))
+    studies.prepare(plot, overwrite, filter(None, (table, report)), output)
 
     from onoff_jax.batch import Shard
     from onoff_jax.engine.pipeline import Analysis

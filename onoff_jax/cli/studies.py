@@ -23,10 +23,15 @@ MaybeOutput = Annotated[
     Path | None, typer.Option("--output", "-o", help="Also write the rows to this result file.")
 ]
 Statistic = Annotated[str, typer.Option(metavar=STATISTICS, help="What decides on a detection.")]
-Threshold = Annotated[float, typer.Option(help="The statistic's value that is a detection.")]
+Threshold = Annotated[float, options.real("The statistic's value that is a detection.")]
 
 
-def prepare(plot: Path | None, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:
+def prepare(
+    plot: Path | None,
+    overwrite: bool,
+    inputs: Iterable[str | Path] = (),
+    output: Path | None = None,
+) -> None:
     """Refuse a picture that could not be written, and set JAX up."""
     from onoff_jax.engine.startup import configure
 
@@ -34,6 +39,8 @@ def prepare(plot: Path | None, overwrite: bool, inputs: Iterable[str | Path] = (
         from onoff_jax.io.atomic import check_output
         from onoff_jax.plots.axes import format_of
 
+        if output and output.resolve() == plot.resolve():
+            raise InputError(f"-o and --plot both name {plot}; give each its own file")
         format_of(plot)
         check_output(plot, overwrite=overwrite, inputs=inputs)
     configure()

@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
+from onoff_jax.io.files import reading
 from onoff_jax.io.results_format import (
     INPUT,
     INPUT_MASK,
@@ -80,7 +81,7 @@ class Results:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).absolute()
-        with open_result_file(Path(path)) as file:
+        with open_result_file(Path(path)) as file, reading(path):
             self._signature = _signature(self.path)
             self.columns = file[TABLE].dtype.names
             self.attrs = decode_attributes(file[TABLE].attrs)
@@ -160,7 +161,7 @@ class Results:
         with self.open() as file:
             records = np.atleast_1d(_take(file[TABLE], rows))
             found = {name: Column(records[name], unit=units.get(name)) for name in self.columns}
-            stored = file.get(INPUT, {})
+            stored = dict(file.get(INPUT, {}))
             own_names = {fold(dataset.attrs["name"]) for dataset in stored.values()}
             taken = set(map(fold, found))
             for key, dataset in stored.items():
@@ -190,7 +191,7 @@ class Results:
         with self.open() as file:
             types = {
                 key: number_type(text[rows] for rows in row_blocks(len(text), text.dtype.itemsize))
-                for key, text in file.get(INPUT, {}).items()
+                for key, text in dict(file.get(INPUT, {})).items()
                 if text.dtype.kind == "S" and text.attrs["name"] in numerals
             }
         return {key: found for key, found in types.items() if found}

@@ -1,4 +1,8 @@
-"""The layout of a result file, which its reader and writer share. See docs/result-file.md."""
+"""The layout of a result file, which its reader and writer share. See docs/result-file.md.
+
+A loop over h5py's `items()` or `values()` holds its global lock, and an exception from the loop's
+body would keep that lock from other threads for good. So loops go over a `dict` of the group.
+"""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -11,6 +15,7 @@ import numpy as np
 
 from onoff_jax import __version__
 from onoff_jax.errors import InputError
+from onoff_jax.io.files import reading
 
 FORMAT_VERSION = 1
 TABLE = "results"
@@ -36,7 +41,7 @@ def encode_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
 def decode_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {
         key: json.loads(value) if key in JSON_ATTRIBUTES else np.asarray(value).tolist()
-        for key, value in attributes.items()
+        for key, value in dict(attributes).items()
     }
 
 
@@ -50,7 +55,7 @@ def dataset_name(column: str) -> str:
 def datasets(file: h5py.Group) -> dict[str, h5py.Dataset]:
     """Every dataset by its path, in the order written. Each has one entry for each row."""
     found: dict[str, h5py.Dataset] = {}
-    for item in file.values():
+    for item in dict(file).values():
         found.update(datasets(item) if isinstance(item, h5py.Group) else {item.name[1:]: item})
     return found
 
@@ -75,7 +80,8 @@ def open_result_file(path: Path) -> Iterator[h5py.File]:
                 f"{path} is not a whole HDF5 file; give a result file made by `onoff run`."
             ) from error
         with file:
-            version = file[TABLE].attrs.get("format_version") if TABLE in file else None
+            with reading(path):
+                version = file[TABLE].attrs.get("format_version") if TABLE in file else None
             if not isinstance(version, np.integer):
                 raise InputError(f"{path} is not a result file; make one with `onoff run`.")
             if version > FORMAT_VERSION:

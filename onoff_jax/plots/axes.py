@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from onoff_jax.errors import InputError
+from onoff_jax.errors import InputError, printable
 from onoff_jax.io.atomic import atomic_write
 
 FORMATS = ("png", "pdf", "svg")
@@ -24,7 +24,7 @@ def given_or_new(ax: Axes | None) -> Axes:
 
 def literal(text: str) -> str:
     """A user's text, kept from being read as mathematics."""
-    return "".join(c if c.isprintable() else " " for c in text).replace("$", r"\$")
+    return printable(text).replace("$", r"\$")
 
 
 def format_of(path: Path) -> str:

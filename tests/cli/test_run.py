@@ -177,22 +177,24 @@ def test_the_slurm_script_runs_its_array_and_merges(onoff, folder):
     assert_same_table("my results.h5", "single.h5")
 
 
-def test_sigterm_ends_a_command_even_if_its_exception_is_dropped():
-    code = """
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_ends_a_command_even_if_its_exception_is_dropped(number):
+    code = f"""
 import signal, time
 from onoff_jax.cli import output
 
 class Finalizer:
     def __del__(self):
-        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal({number})
 
+signal.signal(signal.SIGINT, signal.default_int_handler)
 output._GRACE_SECONDS = 0.1
 with output.stop_cleanly():
     Finalizer()
     time.sleep(20)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert done.returncode == -signal.SIGTERM
+    assert done.returncode == -number
 
 
 def test_a_few_kills_at_random_moments_lose_nothing(folder):

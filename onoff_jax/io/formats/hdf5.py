@@ -46,7 +46,7 @@ def _column_names(node: Any) -> list[str]:
     if isinstance(node, h5py.Group):
         return [
             name
-            for name, child in node.items()
+            for name, child in list(node.items())
             if isinstance(child, h5py.Dataset)
             and not (child.dtype.names or child.shape is None or name.endswith(_META))
         ]
