@@ -61,8 +61,10 @@ def stop_cleanly() -> Iterator[None]:
     """Let Ctrl-C and SIGTERM unwind the program, which removes temporary files, and soon end it."""
 
     def stop(number: int, _: object) -> None:
-        # Python drops an exception raised inside a finalizer, and a thread may be stuck in a read.
         signal.signal(number, signal.SIG_DFL)
+        # Python drops an exception raised in a finalizer, or in JAX's hook on garbage collection.
+        sys.unraisablehook = lambda _: signal.raise_signal(number)
+        # A thread may be stuck in a read or a compilation.
         deadline = threading.Timer(_GRACE_SECONDS, os.kill, (os.getpid(), number))
         deadline.daemon = True
         deadline.start()

@@ -62,5 +62,5 @@ def test_the_command_gives_the_single_run(client, onoff, tmp_path, monkeypatch):
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(RunError, match=r"onoff-jax\[cluster\]"), connect("tcp://127.0.0.1:1"):
+    with pytest.raises(RunError, match=r"cluster extra"), connect("tcp://127.0.0.1:1"):
         pass

@@ -180,7 +180,7 @@ def test_the_slurm_script_runs_its_array_and_merges(onoff, folder):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_ends_a_command_even_if_its_exception_is_dropped(number):
     code = f"""
-import signal, time
+import signal
 from onoff_jax.cli import output
 
 class Finalizer:
@@ -188,13 +188,24 @@ class Finalizer:
         signal.raise_signal({number})
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-output._GRACE_SECONDS = 0.1
 with output.stop_cleanly():
     Finalizer()
-    time.sleep(20)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True)
-    assert done.returncode == -number
+    assert (done.returncode, done.stderr) == (-number, b"")
+
+
+def test_sigterm_ends_a_command_even_if_a_thread_is_stuck():
+    code = """
+import signal, threading
+from onoff_jax.cli import output
+
+output._GRACE_SECONDS = 0.1
+with output.stop_cleanly():
+    threading.Timer(20, print).start()
+    signal.raise_signal(signal.SIGTERM)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGTERM
 
 
 def test_a_few_kills_at_random_moments_lose_nothing(folder):
