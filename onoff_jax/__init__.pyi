@@ -26,6 +26,9 @@ from .plots.catalog import plot_significances as plot_significances
 from .plots.posterior import plot_posterior as plot_posterior
 from .plots.posterior import plot_row as plot_row
 from .plots.signals import plot_signals as plot_signals
+from .plots.spectra import plot_corner as plot_corner
+from .plots.spectra import plot_folded as plot_folded
+from .plots.spectra import plot_qq as plot_qq
 from .plots.studies import plot_associations as plot_associations
 from .plots.studies import plot_detection_rate as plot_detection_rate
 from .plots.studies import plot_joint_flux as plot_joint_flux
@@ -33,9 +36,6 @@ from .plots.studies import plot_planning as plot_planning
 from .plots.studies import plot_population as plot_population
 from .plots.studies import plot_roc as plot_roc
 from .plots.studies import plot_survey as plot_survey
-from .plots.spectra import plot_corner as plot_corner
-from .plots.spectra import plot_folded as plot_folded
-from .plots.spectra import plot_qq as plot_qq
 from .status import Status as Status
 from .studies.flux import joint_flux as joint_flux
 from .studies.hypotheses import association_table as association_table

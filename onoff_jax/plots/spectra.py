@@ -72,7 +72,9 @@ def plot_corner(samples: Mapping[str, ArrayLike], *, figure: Figure | None = Non
     try:
         from corner import corner
     except ImportError:
-        raise InputError('this plot needs corner; run pip install "onoff-jax[spectra]"') from None
+        raise InputError(
+            "this plot needs corner; install the package with its spectra extra"
+        ) from None
 
     columns = {}
     for name, given in samples.items():

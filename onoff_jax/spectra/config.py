@@ -2,6 +2,7 @@
 
 import glob
 import re
+import sys
 import tomllib
 from collections import Counter
 from collections.abc import Mapping
@@ -77,7 +78,7 @@ def read_config(path: str | Path, *, device: str = "auto") -> Config:
         text = path.read_text("utf-8-sig")
     try:
         top = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise InputError(f"{path} is not valid TOML ({error}); correct that.") from None
     _check(top, _OPTIONS | _DATA | {"models": dict, "sources": list}, str(path), "models")
     folder, files = path.parent, [path]
@@ -165,7 +166,10 @@ def _prior(name: str, given: Any, folder: Path, files: list[Path]) -> Prior | fl
 
 
 def _are_numbers(values: Any) -> bool:
-    return isinstance(values, list) and all(type(value) in (int, float) for value in values)
+    return isinstance(values, list) and all(
+        type(value) is float or (type(value) is int and abs(value) <= sys.float_info.max)
+        for value in values
+    )
 
 
 def _read_tabulated(path: Path) -> Tabulated:

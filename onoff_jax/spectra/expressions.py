@@ -1,6 +1,7 @@
 """Models written as text, such as `absorption() * power_law(index=2)`. Text is parsed, not run."""
 
 import ast
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -64,8 +65,10 @@ def parse_model(text: str, folder: Path = Path()) -> tuple[Model, list[Path]]:
     if len(text) > _LONGEST:
         raise InputError(f"A model has more than {_LONGEST} characters; build it in Python.")
     try:
-        return term(ast.parse(f"({text}\n)", mode="eval").body), files
-    except (SyntaxError, RecursionError):
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            tree = ast.parse(f"({text}\n)", mode="eval")
+        return term(tree.body), files
+    except (SyntaxError, RecursionError, OverflowError):
         raise InputError(
             f"Cannot read the model {text!r}; write it like absorption() * power_law(index=2)."
         ) from None

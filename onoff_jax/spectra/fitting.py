@@ -79,7 +79,9 @@ class Fitter:
 
     def __post_init__(self) -> None:
         if not find_spec("blackjax"):
-            raise InputError('Spectral fits need blackjax; run pip install "onoff-jax[spectra]".')
+            raise InputError(
+                "Spectral fits need blackjax; install the package with its spectra extra."
+            )
         if not isinstance(self.models, Mapping) or not self.models:
             raise InputError('Give the models by name, as in {"plain": power_law()}.')
         for name in self.models:

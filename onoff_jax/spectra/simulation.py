@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr
 
+from onoff_jax.engine.rows import check_count
 from onoff_jax.errors import InputError
 from onoff_jax.io.response import Response
 from onoff_jax.spectra.folding import fold, signal_counts
@@ -61,7 +62,7 @@ def mock_source(
 
     Its area peaks at 600 cm², and its resolution is 130 eV FWHM at 6 keV.
     """
-    edges = np.linspace(0.3, 10, channels + 1)
+    edges = np.linspace(0.3, 10, check_count("channels", channels, 1, 2**13) + 1)
     energy = (edges[1:] + edges[:-1]) / 2
     area = 600 * np.exp(-(np.log(energy / 1.5) ** 2) / 1.2)
     sigma = 0.055 * np.sqrt(energy / 6)

@@ -123,6 +123,11 @@ def test_sources_with_their_own_spectra_bands_and_priors(monkeypatch, tmp_path):
     ("old", "new", "message"),
     [
         ("[models]", "[models", "not valid TOML"),
+        pytest.param("[models]", f"seed = {'9' * 5000}\n[models]", "not valid TOML", id="digits"),
+        pytest.param("[priors]", f"[priors]\nz = {'9' * 400}", "prior of z", id="huge prior"),
+        pytest.param(
+            "[models]", f"[models]\nm = 'constant({'9' * 400})'", "Cannot read", id="huge"
+        ),
         ("[models]", "livepoints = 9\n[models]", "unknown key livepoints"),
         ("[models]", 'seed = "one"\n[models]', "seed is 'one'"),
         ("[models]", 'energy = "20:30keV"\n[models]', "no good channel"),
@@ -174,7 +179,7 @@ def test_a_sample_with_no_converged_fit_fails(onoff):
 
 def test_without_the_extra_fits_say_what_to_install_and_fluxes_work(onoff, monkeypatch):
     monkeypatch.setitem(sys.modules, "blackjax", None)
-    assert 'pip install "onoff-jax[spectra]"' in onoff("fit", "fit.toml", "-o", "fits.h5").err
+    assert "spectra extra" in onoff("fit", "fit.toml", "-o", "fits.h5").err
     flux = "--flux", "power_law(index=2)", "--energy", "1:5keV"
     assert onoff("run", "s0.pha", "-o", "flux.h5", *flux).status == 0
 
@@ -215,3 +220,8 @@ def test_run_gives_fluxes(onoff, sample, options, flux, unit):
 )
 def test_bad_flux_options(onoff, options, message):
     assert message in onoff("run", "s0.pha", "-o", "flux.h5", *options).err
+
+
+def test_a_mock_source_needs_channels():
+    with pytest.raises(ValueError, match="give channels"):
+        spectra.mock_source(channels=-1)

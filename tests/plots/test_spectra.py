@@ -43,5 +43,5 @@ def test_the_corner_plot_leaves_out_what_is_fixed(monkeypatch):
     axes = oj.plot_corner(samples, figure=Figure()).axes
     assert [ax.get_xlabel() for ax in axes[2:]] == ["amplitude / 1e-5", "log₁₀ n_h"]
     monkeypatch.setitem(sys.modules, "corner", None)
-    with pytest.raises(oj.InputError, match=r"onoff-jax\[spectra\]"):
+    with pytest.raises(oj.InputError, match=r"spectra extra"):
         oj.plot_corner(samples)
