@@ -5,6 +5,7 @@ These are found by the stage's name and the package's source, and are written at
 """
 
 import hashlib
+import logging
 import os
 import pickle
 import platform
@@ -58,6 +59,7 @@ def fetch(name: str, device: Device, build: Callable[[], Compiled]) -> Compiled:
         code, takes, gives = pickle.loads(path.read_bytes())
         loaded: Compiled = deserialize_and_load(code, takes, gives, device.client, [device])
         return loaded
+    _mention_compiling()
     program = build()
     with suppress(Exception):
         entry = pickle.dumps(serialize(program))
@@ -65,6 +67,11 @@ def fetch(name: str, device: Device, build: Callable[[], Compiled]) -> Compiled:
             file.write(entry)
         Path(file.name).replace(path)
     return program
+
+
+@cache
+def _mention_compiling() -> None:
+    logging.getLogger(__name__).info("Compiling for this machine; later runs start sooner.")
 
 
 @cache

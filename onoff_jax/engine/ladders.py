@@ -71,8 +71,11 @@ LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NO
 @lru_cache
 def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage, ...]:
     """The stages for one of the functions in `kernels.regimes`, up to that level."""
-    # These are slow and rare, so they take rows one by one.
-    tiles = {regimes.FEW_LAST: 1, regimes.MANY_LAST: 1}
+    # Few rows need these, so they take rows one by one, which saves much compiling.
+    tiles = dict.fromkeys(regimes.RARE, 1)
+    if points:
+        # This one makes the grid of every row with no counts.
+        del tiles[regimes.FEW_FINE]
     # This regime saves only the steps to the mode and the interval.
     same = {} if task is regimes.summary else {regimes.FEW_FALLING: regimes.FEW}
     return tuple(

@@ -49,7 +49,7 @@ class Stage:
     points: int = 0
     """Passed on by keyword, if results have that many points on an axis before the rows."""
     tile: int = 136
-    """The rows that a CPU takes at once: as many as keep the working arrays in its cache."""
+    """The rows that a CPU takes at once: as many as keep the working arrays in its cache, or 1."""
     suits: Callable[..., NDArray[np.bool_]] | None = field(default=None, compare=False)
     """Which rows are worth trying, from their NumPy columns."""
 
@@ -93,7 +93,7 @@ class Stage:
                 return max(capacity // 8, 1), 1
             return capacity, min(self.tile, capacity)
         # The tile measures a row's working memory: a CPU's cache holds about 2 MB of it.
-        row_bytes = 2**22 // max(self.tile, 16) + 64 * self.points
+        row_bytes = 2**22 // max(self.tile, 32) + 64 * self.points
         fitting = [
             size for size in _GPU_ROWS if size * row_bytes <= devices.memory_per_thread(device)
         ]

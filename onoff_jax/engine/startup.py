@@ -1,6 +1,8 @@
 """Process-wide settings, for the command and cluster workers only. The user's own win."""
 
+import logging
 import os
+import sys
 
 
 def configure(*, stages: bool = True) -> None:
@@ -13,6 +15,10 @@ def configure(*, stages: bool = True) -> None:
 
     from onoff_jax.engine.executables import keep_compiled, private_folder
 
+    log = logging.getLogger("onoff_jax")
+    if sys.stderr.isatty() and not log.handlers:
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
     if stages:
         keep_compiled()
     elif jax.config.values["jax_compilation_cache_dir"] is None and (folder := private_folder()):

@@ -81,12 +81,13 @@ MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20),
 MANY_DEEP = Regime(ManyCounts(depth=31, slope_terms=26, survival_terms=64, steps=20), 3, 3, 4)
 MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=56, survival_terms=80, steps=96), 4, 4, 5)
 MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)
+RARE = (FEW_FINE, MANY_FINE, FEW_LAST, MANY_LAST)
 
 
 def ladder(level: float = 0.0) -> tuple[Regime, ...]:
     """The regimes in the order to try them, given the highest level that is asked for."""
     usual = (MANY_FALLING, FEW, MANY) if level <= 0.995 else (FEW, MANY_DEEP)
-    return FEW_FALLING, *usual, FEW_FINE, MANY_FINE, FEW_LAST, MANY_LAST
+    return FEW_FALLING, *usual, *RARE
 
 
 def _within(error: Array, posterior: Posterior, level: Array | float = 0.0) -> Array:
