@@ -61,9 +61,9 @@ class Analysis:
             out = dict(zip(points, outputs, strict=True))
             n_on, n_off, alpha = columns
             out["excess"][:] = n_on - alpha * n_off
-            block.solve(ladders.LI_MA, columns, [out["li_ma"]])
             measurement = model.measurement(block, columns)
-            block.solve(ladders.BAYES_FACTOR, measurement, [out["log_b01"], out["bayes_z"]])
+            significances = [out["log_b01"], out["bayes_z"], out["li_ma"]]
+            block.solve(ladders.SIGNIFICANCES, columns + measurement[1:], significances)
             block.solve(
                 ladders.posterior(regimes.summary, self.grid or 0, max(self.hpd, self.upper_limit)),
                 model.shapes(block, columns),

@@ -79,10 +79,11 @@ def _ratio(alpha: Any) -> Any:
 
 def row_status(n_on: Floats, n_off: Floats, alpha: Floats) -> Codes:
     """The status of each row before any computation."""
+    ranges = (n_on, 0, MAX_COUNT), (n_off, 0, MAX_COUNT), (alpha, MIN_ALPHA, MAX_ALPHA)
+    if not len(alpha) or all(low <= x.min() and x.max() <= high for x, low, high in ranges):
+        return np.zeros(len(alpha), np.uint8)
     fewest, most = np.minimum(n_on, n_off), np.maximum(n_on, n_off)
-    good = (fewest >= 0) & (most <= MAX_COUNT) & (alpha >= MIN_ALPHA) & (alpha <= MAX_ALPHA)
-    if good.all():
-        return np.zeros(len(good), np.uint8)
+    good = np.all([(low <= x) & (x <= high) for x, low, high in ranges], axis=0)
     causes = {
         Status.GOOD: good,
         Status.MISSING: np.isnan(fewest) | np.isnan(alpha),

@@ -33,6 +33,8 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 # One piece of code cannot call XLA's library of matrix products.
 _AS_ONE_OPTIONS = _CPU_OPTIONS | {"xla_cpu_experimental_ynn_fusion_type": ""}
+# From JAX 0.12 it runs whole tiles more slowly than XLA's usual code does.
+_TILES_AS_ONE = jax.__version_info__ < (0, 12)
 _compiling = Lock()
 
 
@@ -91,7 +93,8 @@ class Stage:
             capacity = _CPU_VALUES >> (self.points // 32).bit_length() or 1
             if block <= FEW_ROWS or self.tile == 1:
                 return max(capacity // 8, 1), 1
-            return capacity, min(self.tile, capacity)
+            # A large tile means a cheap kernel, which needs more rows to outweigh the call.
+            return capacity * (4 if self.tile >= 256 else 1), min(self.tile, capacity)
         # The tile measures a row's working memory: a CPU's cache holds about 2 MB of it.
         row_bytes = 2**22 // max(self.tile, 32) + 64 * self.points
         fitting = [
@@ -130,7 +133,7 @@ def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ..
 
 
 def _as_one(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Ask XLA for one piece of code in place of hundreds: it compiles and starts much sooner."""
+    """Ask XLA for one piece of code in place of hundreds: it compiles and runs sooner."""
     hint = partial(set_xla_metadata, xla_cpu_small_call="true", inlineable="false")
     return lambda *arguments: hint(jax.jit(function)(*arguments))
 
@@ -146,7 +149,7 @@ def _compile(
     def build() -> Compiled:
         function = program(stage, tile)
         options = _CPU_OPTIONS if device.platform == "cpu" else None
-        if tile == 1:
+        if tile == 1 or (options and _TILES_AS_ONE and not stage.points):
             # This rests on experimental parts of XLA, which another version may refuse.
             with suppress(JaxRuntimeError):
                 return jax.jit(_as_one(function)).lower(*arguments).compile(_AS_ONE_OPTIONS)

@@ -31,7 +31,8 @@ from onoff_jax.kernels.quick_beta import quick_tail
 from onoff_jax.kernels.shape import Point, Posterior, Values, reach
 from onoff_jax.kernels.special import exp, expm1, log, log1p
 
-_UNROLLED_STEPS = 24
+_UNROLLED_STEPS = 12
+"""Longer loops compile slowly if they are unrolled; for a whole grid twice as many still pay."""
 
 
 class _Ladder(NamedTuple):
@@ -82,7 +83,7 @@ class FewCounts:
     @cached_property
     def _nodes(self) -> Table:
         head = (chebyshev_nodes(self.head) + 1) / 2 * math.exp(-self.step)
-        return np.append(head, np.exp(self.step * np.arange(self.nodes))) * self.first
+        return np.asarray(self.first * np.append(head, np.exp(self.step * np.arange(self.nodes))))
 
     @cached_property
     def _chebyshev_powers(self) -> Table:
@@ -101,7 +102,7 @@ class FewCounts:
     def _grid_fraction(self, x: Table) -> Table:
         """A grid's signals over the row's range, for x from −1 to 1."""
         first = self._smallest ** (1 / self.grid_power)
-        return np.power(first + (1 - first) * (x + 1) / 2, self.grid_power)
+        return np.asarray((first + (1 - first) * (x + 1) / 2) ** self.grid_power)
 
     def _weights(self, nu: Array, b: Array, beta: Array, scale: Array) -> Array:
         """Weights of exp(−τs) in the survival function, at τ = nodes/scale, less a constant."""
@@ -153,7 +154,7 @@ class FewCounts:
 
             totals = [pick[0] * lower + pick[1] * density for pick in picks]
             start = totals, density, gain * lower, beta * (nu + b - 1) + s, gain * nu
-            unroll = True if self.max_on <= _UNROLLED_STEPS else 4
+            unroll = True if self.max_on <= _UNROLLED_STEPS * s.ndim else 4
             return list(lax.fori_loop(0, self.max_on, step, start, unroll=unroll)[0])
 
         def sums(s: Array) -> tuple[Array, ...]:

@@ -129,6 +129,8 @@ class ManyCounts:
     """Steps of the continued fraction for the slope."""
     nodes: int = 0
     """Or, nodes of a quadrature for it, which is slower but never fails."""
+    least_background: float = 0.0
+    """Below this βb, the series is seldom long enough for a row with few on counts."""
 
     @cached_property
     def _log_series(self) -> Table:
@@ -141,7 +143,8 @@ class ManyCounts:
 
     def covers(self, a: Values, b: Values, alpha: Values) -> Values:
         """Whether there are enough counts to smooth out the singularity at s = 0."""
-        return a + b > 12
+        smooth = (a > 25) | (alpha * b >= self.least_background * (1 + alpha))
+        return (a + b > 12) & smooth
 
     def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
         """The posterior of each row."""
@@ -168,7 +171,10 @@ class ManyCounts:
 
         values = density(chebyshev_nodes(self.survival_terms))
         integral = -chebint(chebyshev_fit(self.survival_terms), lbnd=1)
-        survival_series = apply(integral, values)
+        # In two parts, since XLA does not vectorise a product with more than 48 terms.
+        half = self.survival_terms // 2
+        survival_series = apply(integral[:, :half], values[:half])
+        survival_series += apply(integral[:, half:], values[half:])
 
         # What lies beyond either end is p/|r| there, to a few percent.
         ends = np.array([-1.0, 1.0])

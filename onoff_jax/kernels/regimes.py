@@ -77,7 +77,9 @@ FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)
 FEW_LAST = Regime(replace(_FINE, max_on=108), 24, 12, 24)
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)
-MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20), 2, 2, 3)
+MANY = Regime(
+    ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20, least_background=1.5), 2, 2, 3
+)
 MANY_DEEP = Regime(ManyCounts(depth=31, slope_terms=26, survival_terms=64, steps=20), 3, 3, 4)
 MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=56, survival_terms=80, steps=96), 4, 4, 5)
 MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)

@@ -7,7 +7,7 @@ import catalogs
 
 import onoff_jax as oj
 from benchmarks import peers
-from benchmarks.timing import Line, warm
+from benchmarks.timing import Line, compare
 
 KINDS = {
     "sparse": "counts under 6",
@@ -18,35 +18,33 @@ KINDS = {
 LEVELS = ((0.9, 0.95), (0.1, 0.5), (0.9973, 0.9973), (1 - 5.7e-7, 1 - 2.9e-7))
 
 
+def _singly(function):
+    return lambda *row: list(map(function, *(column.tolist() for column in row)))
+
+
 def measure(quick: bool) -> Iterator[Line]:
     size = 10**5 if quick else 10**6
 
-    def time(function, rows=size, kind="survey", repeats=3, **options):
-        row = catalogs.make(kind, rows, seed=2027)
-        return warm(partial(function, *row, **options), repeats).per(rows)
+    def on(function, rows=size, kind="survey", **options):
+        return partial(function, *catalogs.make(kind, rows, seed=2027), **options), rows
 
-    analyze, gammapy = time(oj.analyze, repeats=5), time(peers.gammapy_analysis, size // 1000)
-    yield Line("analyze", analyze, "gammapy", gammapy, 1500)
-    if trolke := peers.trolke_time(*catalogs.make("survey", size)):
-        yield Line("analyze", analyze, "TRolke, one interval", trolke.per(size), 2)
-    for kind, words in KINDS.items():
-        yield Line(f"analyze, {words}", time(oj.analyze, kind=kind), "analyze", analyze, 1 / 3)
-    for hpd, limit in LEVELS:
-        ours = time(oj.analyze, hpd=hpd, upper_limit=limit)
-        yield Line(f"analyze, levels {hpd:.7g} and {limit:.7g}", ours, "analyze", analyze, 1 / 3)
-    yield Line("analyze, repeated rows", time(oj.analyze, kind="sky_map"), "analyze", analyze)
-    whole = time(oj.analyze, size // 10, "domain")
-    yield Line("analyze, the whole domain's extremes", whole, "analyze", analyze)
+    analyze = on(oj.analyze)
+    yield compare("analyze", analyze, "gammapy", on(peers.gammapy_analysis, 1000), 1500, repeats=7)
+    if peers.has_root():
+        yield peers.beside_trolke("analyze", oj.analyze, size, 2)
+    others = [(words, on(oj.analyze, kind=kind), 1 / 3) for kind, words in KINDS.items()]
+    others += [
+        (f"levels {hpd:.7g} and {limit:.7g}", on(oj.analyze, hpd=hpd, upper_limit=limit), 1 / 3)
+        for hpd, limit in LEVELS
+    ]
+    others.append(("repeated rows", on(oj.analyze, kind="sky_map"), None))
+    others.append(("the whole domain's extremes", on(oj.analyze, size // 10, "domain"), None))
+    for words, ours, target in others:
+        yield compare(f"analyze, {words}", ours, "analyze", analyze, target, repeats=3)
 
-    yield Line("log_bayes_factor", time(oj.log_bayes_factor), "SciPy", time(peers.log_b01), 4)
-    yield Line("li_ma", time(oj.li_ma), "gammapy", time(peers.gammapy_li_ma), 4)
-    grids = time(oj.posterior_grid, size // 5)
-    yield Line("posterior_grid, 256 points", grids, "analyze", analyze, 1 / 3)
-
-    def singly(function):
-        return lambda *row: list(map(function, *(column.tolist() for column in row)))
-
-    ours, theirs = (
-        time(singly(function), 200) for function in (oj.analyze, peers.gammapy_analysis)
-    )
-    yield Line("analyze, one row a call", ours, "gammapy", theirs, 4)
+    yield compare("log_bayes_factor", on(oj.log_bayes_factor), "SciPy", on(peers.log_b01), 4)
+    yield compare("li_ma", on(oj.li_ma), "gammapy", on(peers.gammapy_li_ma), 4, repeats=15)
+    grids = on(oj.posterior_grid, size // 5)
+    yield compare("posterior_grid, 256 points", grids, "analyze", analyze, 1 / 3)
+    ours, theirs = (on(_singly(function), 200) for function in (oj.analyze, peers.gammapy_analysis))
+    yield compare("analyze, one row a call", ours, "gammapy", theirs, 4)

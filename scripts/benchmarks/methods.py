@@ -7,21 +7,23 @@ import catalogs
 
 import onoff_jax as oj
 from benchmarks import peers
-from benchmarks.timing import Line, warm
+from benchmarks.timing import Line, compare
 
 
 def measure(quick: bool) -> Iterator[Line]:
     size = 10**5 if quick else 10**6
     rows = catalogs.make("survey", size)
 
-    def time(function, **options):
-        return warm(partial(function, *rows, **options)).per(size)
+    def on(function, **options):
+        return partial(function, *rows, **options), size
 
-    scipy, analyze = time(peers.log_b01), time(oj.analyze)
-    if trolke := peers.trolke_time(*rows):
-        yield Line("rolke_interval", time(oj.rolke_interval), "TRolke", trolke.per(size), 4)
+    if peers.has_root():
+        yield peers.beside_trolke("rolke_interval", oj.rolke_interval, size, 4)
     else:
-        yield Line("rolke_interval", time(oj.rolke_interval), "SciPy's ln B01", scipy, 1.6)
-    yield Line("profile_likelihood", time(oj.profile_likelihood), "analyze", analyze, 1.0)
-    yield Line("analyze, flat prior", time(oj.analyze, prior="flat"), "analyze", analyze, 0.5)
-    yield Line("z_bi", time(oj.z_bi), "SciPy", time(peers.z_bi))
+        yield compare(
+            "rolke_interval", on(oj.rolke_interval), "SciPy's ln B01", on(peers.log_b01), 1.6
+        )
+    analyze = on(oj.analyze)
+    yield compare("profile_likelihood", on(oj.profile_likelihood), "analyze", analyze, 1, repeats=3)
+    yield compare("analyze, flat prior", on(oj.analyze, prior="flat"), "analyze", analyze, 0.5)
+    yield compare("z_bi", on(oj.z_bi), "SciPy", on(peers.z_bi))

@@ -5,11 +5,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import catalogs
 import numpy as np
 from scipy import special
 from scipy.optimize.elementwise import find_root
 
-from benchmarks.timing import Time
+from benchmarks.timing import Line, Time, once
 
 _TROLKE = """
 void loop(const char *path, int rows) {
@@ -27,16 +28,25 @@ void loop(const char *path, int rows) {
 """
 
 
-def trolke_time(n_on, n_off, alpha):
-    """The time of ROOT's own loop over the rows, or None if `root` is not on the path."""
-    if not shutil.which("root"):
-        return None
+def has_root():
+    return bool(shutil.which("root"))
+
+
+def beside_trolke(work, function, rows, target):
+    """A function's time in turn with that of ROOT's own loop, without ROOT's start-up."""
+    row = catalogs.make("survey", rows, seed=2027)
+    command = ["root", "-l", "-b", "-q", f'loop.C("rows", {rows})']
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "loop.C").write_text(_TROLKE)
-        np.stack([n_on, n_off, alpha], axis=1).tofile(Path(folder, "rows"))
-        command = ["root", "-l", "-b", "-q", f'loop.C("rows", {len(alpha)})']
-        runs = (subprocess.check_output(command, cwd=folder).split()[-2:] for _ in range(3))
-        return sorted(Time(*map(float, run)) for run in runs)[1]
+        np.stack(row, axis=1).tofile(Path(folder, "rows"))
+
+        def trolke():
+            return Time(*map(float, subprocess.check_output(command, cwd=folder).split()[-2:]))
+
+        function(*row)
+        rounds = [(once(lambda: function(*row)), trolke()) for _ in range(5)]
+    ours, theirs = (sorted(times)[2].per(rows) for times in zip(*rounds, strict=True))
+    return Line(work, ours, "TRolke", theirs, target)
 
 
 def _wstat(*row):

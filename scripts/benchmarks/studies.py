@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 import onoff_jax as oj
-from benchmarks.timing import Line, Time, warm
+from benchmarks.timing import Line, Time, compare, warm
 
 SURVEY = "loguniform:1:1000", "loguniform:0.1:1000", "loguniform:0.02:1"
 """The benchmark catalog's signal, background and alpha."""
@@ -17,14 +17,13 @@ def measure(quick: bool) -> Iterator[Line]:
     simulate = partial(oj.simulate, *SURVEY, rows=size, fraction=0.2, seed=0)
     drawn = simulate().results
     rows = drawn.n_on, drawn.n_off, drawn.alpha
-    analyze = warm(partial(oj.analyze, *rows)).per(size)
-    ours = warm(lambda: simulate().report()).per(size)
-    yield Line("simulate, with its report", ours, "analyze", analyze, 0.7)
+    analyze = "analyze", (partial(oj.analyze, *rows), size)
+    yield compare("simulate, with its report", (lambda: simulate().report(), size), *analyze, 0.7)
 
-    ours = warm(lambda: oj.population_evidence(*rows).log_b01).per(size)
-    yield Line("population_evidence", ours, "analyze", analyze, 0.1)
-    ours = warm(lambda: repr(oj.population_evidence(*rows)), repeats=1).per(size)
-    yield Line("population_evidence, with the fraction and the bias", ours, "analyze", analyze)
+    evidence = partial(oj.population_evidence, *rows)
+    yield compare("population_evidence", (evidence, size), *analyze, 0.1, repeats=3)
+    whole = "population_evidence, with the fraction and the bias"
+    yield compare(whole, (lambda: repr(evidence()), size), *analyze, repeats=1)
 
     background, allowed = np.geomspace(0.1, 1e3, 100)[:, None], Time(10.0, 20.0)
     maps = {

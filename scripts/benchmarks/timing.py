@@ -48,8 +48,19 @@ def once(function):
 
 def warm(function, repeats=3):
     """The median of some calls, after one that compiles."""
-    function()
-    return sorted(once(function) for _ in range(repeats))[repeats // 2]
+    return in_turn(function, repeats=repeats)[0]
+
+
+def in_turn(*functions, repeats=5):
+    """Each function's median time, from calls that take turns, since a machine's speed drifts."""
+    rounds = [list(map(once, functions)) for _ in range(1 + repeats)][1:]
+    return [sorted(times)[repeats // 2] for times in zip(*rounds, strict=True)]
+
+
+def compare(work, ours, baseline, theirs, target=None, repeats=5):
+    """The line for two pieces of work, each a function and its number of rows."""
+    first, second = in_turn(ours[0], theirs[0], repeats=repeats)
+    return Line(work, first.per(ours[1]), baseline, second.per(theirs[1]), target)
 
 
 def duration(seconds):

@@ -29,7 +29,7 @@ def lower(function, *shapes):
 @pytest.mark.parametrize(
     ("call", "least"),
     [
-        (lambda: Analysis(grid=64)(*ROW), 10),
+        (lambda: Analysis(grid=64)(*ROW), 9),
         (lambda: oj.log_bayes_factor(*ROW), 1),
         (lambda: oj.posterior_logpdf(1, *ROW), 2),
         (lambda: oj.posterior_quantile(0.5, *ROW), 7),
