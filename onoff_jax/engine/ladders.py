@@ -51,28 +51,21 @@ def _log_bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, .
     return log_b01, jnp.isfinite(log_b01)
 
 
-def _bayes_factor(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
-    log_b01, sound = _log_bayes_factor(n_on, n_off, alpha)
-    return log_b01, significance.bayes_z(log_b01), sound
-
-
 def _li_ma(n_on: Array, n_off: Array, alpha: Array) -> tuple[Array, ...]:
     value = significance.li_ma(n_on, n_off, alpha)
     return value, jnp.isfinite(value)
 
 
 def _significances(n_on: Array, n_off: Array, alpha: Array, *widened: Array) -> tuple[Array, ...]:
-    *bayes, sound = _bayes_factor(n_on, *widened)
+    log_b01, sound = _log_bayes_factor(n_on, *widened)
     li_ma, finite = _li_ma(n_on, n_off, alpha)
-    return *bayes, li_ma, sound & finite
+    return log_b01, significance.bayes_z(log_b01), li_ma, sound & finite
 
 
 LOG_BAYES_FACTOR = (Stage(_log_bayes_factor, tile=264),)
-BAYES_FACTOR = (Stage(_bayes_factor, tile=264),)
-"""ln B01 and the z-value."""
 LI_MA = (Stage(_li_ma, tile=1024),)
 SIGNIFICANCES = (Stage(_significances, tile=264),)
-"""Those three, from a row and the n_off and alpha that allow for an error on alpha."""
+"""ln B01, the z-value and Li & Ma, from a row and the n_off and alpha of its `Model`."""
 LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NODES)
 
 
