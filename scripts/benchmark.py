@@ -48,7 +48,7 @@ def plot(lines, path):
     """Rows a second of each piece of work that has another program as its baseline."""
     from matplotlib.figure import Figure
 
-    ours = ("analyze", "onoff")
+    ours = ("analyze", "onoff", "np.ones")
     lines = [line for line in lines if line.unit == "row" and not line.baseline.startswith(ours)]
     figure = Figure(figsize=(8, 1 + 0.55 * len(lines)), layout="constrained")
     ax = figure.subplots()

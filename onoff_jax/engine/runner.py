@@ -38,10 +38,12 @@ class Block(NamedTuple):
     ) -> None:
         """Fill in each good row's outputs from the first stage that vouches for it."""
         pending = self.status == 0
+        # NumPy works ten times faster on scalars than on arrays of one.
+        row = [column[0] if len(column) == 1 else column for column in columns[:3]]
         for stage in ladder:
             if not np.count_nonzero(pending):
                 return
-            suited = pending & stage.suits(*columns[:3]) if stage.suits else pending
+            suited = pending & stage.suits(*row) if stage.suits else pending
             if len(index := suited.nonzero()[0]):
                 for place, (*values, sound) in stage.run(self.device, columns, index, constants):
                     for output, value in zip(outputs, values, strict=True):

@@ -82,7 +82,8 @@ class Stage:
                     row[:size] = column[start : start + size]
                 else:
                     column.take(batch, out=row[:size], mode="clip")
-            packed[:, size : tiles * tile] = packed[:, :1]
+            if size % tile:
+                packed[:, size : tiles * tile] = packed[:, :1]
             results = program(packed, np.array([tiles, *constants], np.float64))
             place = slice(start, start + size) if whole else batch
             yield place, [np.asarray(result)[:size] for result in results]

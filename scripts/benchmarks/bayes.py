@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 import catalogs
+import numpy as np
 
 import onoff_jax as oj
 from benchmarks import peers
@@ -46,5 +47,7 @@ def measure(quick: bool) -> Iterator[Line]:
     yield compare("li_ma", on(oj.li_ma), "gammapy", on(peers.gammapy_li_ma), 4, repeats=15)
     grids = on(oj.posterior_grid, size // 5)
     yield compare("posterior_grid, 256 points", grids, "analyze", analyze, 1 / 3)
+    ones = partial(np.ones, (2, size // 5, 256)), size // 5
+    yield compare("posterior_grid, 256 points", grids, "np.ones of its size", ones)
     ours, theirs = (on(_singly(function), 200) for function in (oj.analyze, peers.gammapy_analysis))
     yield compare("analyze, one row a call", ours, "gammapy", theirs, 4)
