@@ -25,6 +25,7 @@ Kernel = Callable[..., tuple[Array, ...]]
 # So few rows go one by one, which takes no longer and compiles much sooner.
 FEW_ROWS = 2**10
 _CPU_VALUES = 2**13
+_TILE_BYTES = 3 * 2**19
 _GPU_ROWS = (2**10, 2**14, 2**18)
 # Our own threads keep the cores busy, and a loop that XLA splits among its own is not vectorised.
 _CPU_OPTIONS: dict[str, Any] = {
@@ -96,8 +97,8 @@ class Stage:
                 return max(capacity // 8, 1), 1
             # A large tile means a cheap kernel, which needs more rows to outweigh the call.
             return capacity * (4 if self.tile >= 256 else 1), min(self.tile, capacity)
-        # The tile measures a row's working memory: a CPU's cache holds about 2 MB of it.
-        row_bytes = 2**22 // max(self.tile, 32) + 64 * self.points
+        # The tile measures a row's working memory. Stages that go row by row need up to 12 kB.
+        row_bytes = (_TILE_BYTES // self.tile if self.tile > 1 else 2**15) + 64 * self.points
         fitting = [
             size for size in _GPU_ROWS if size * row_bytes <= devices.memory_per_thread(device)
         ]

@@ -1,6 +1,7 @@
 """Compilation, devices, and what importing and running the package leave alone."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -71,6 +72,19 @@ def test_a_cache_that_others_can_write_is_not_used(folder):
     oj.keep_compiled()
     add(5)
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize(("free_gb", "rows"), [(60, 2**18), (8, 2**14), (1, 2**10)])
+def test_a_gpus_chunk_follows_its_free_memory(free_gb, rows):
+    stats = {"bytes_limit": 60e9, "bytes_in_use": 60e9 - free_gb * 1e9}
+    card = SimpleNamespace(platform="gpu", memory_stats=lambda: stats)
+    assert Stage(counted)._shape(card, 10**6, 10**6) == (rows, rows)
+    assert Stage(counted)._shape(card, 5, 10**6) == (2**10, 2**10)
+
+
+def test_the_whole_chunks_of_a_gpu_give_the_same_rows(monkeypatch):
+    monkeypatch.setattr(Stage, "_shape", lambda *_: (256, 256))
+    add(1000)
 
 
 def test_a_missing_gpu_is_an_error():
