@@ -1,8 +1,9 @@
 """`analyze` on ever more rows, each size in a new process."""
 
-import resource
+import re
 import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 import catalogs
 import numpy as np
@@ -28,5 +29,7 @@ def _report(rows: int) -> None:
     oj.analyze(*some)
     row = [np.resize(column, rows) for column in some]
     times = sorted(once(lambda: oj.analyze(*row)) for _ in range(5 if rows < 10**7 else 1))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - rows * _ROW_BYTES
+    # The peak that `resource` gives would include the parent's. This one needs Linux.
+    peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+    peak -= rows * _ROW_BYTES
     print(*map(duration, times[len(times) // 2].per(rows)), f"{peak / 1e6:.0f} MB", sep="\n")
