@@ -144,7 +144,7 @@ def _as_one(function: Callable[..., Any]) -> Callable[..., Any]:
 def _compile(
     stage: Stage, device: Device, capacity: int, tile: int, columns: int, constants: int
 ) -> Compiled:
-    sharding = jax.sharding.SingleDeviceSharding(device)
+    sharding = jax.device_put(0.0, device).sharding
     shapes = [(columns, capacity), (1 + constants,)]
     arguments = [jax.ShapeDtypeStruct(shape, np.float64, sharding=sharding) for shape in shapes]
 
