@@ -85,6 +85,8 @@ def integrate(s: Array, a: Array, b: Array, alpha: Array, nodes: int) -> Integra
     angle = 2 * np.pi / 3 * np.arange(nodes)
     total, real, imaginary = apply(np.stack([np.ones(nodes), np.cos(angle), np.sin(angle)]), terms)
     error = (jnp.hypot(real, imaginary) / total) ** 3 + (terms[0] + terms[-1]) / total
+    # That sum can vanish by chance on a long plateau, whose edge exp(−eᵗ) limits the step.
+    error += jnp.exp(-(np.pi**2) / step)
     return Integral(peak, step * total, apply(np.ones(nodes), terms * slope) / total, error)
 
 

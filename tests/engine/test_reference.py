@@ -8,6 +8,7 @@ import pytest
 import references
 from pytest import approx
 from scipy.optimize import brentq
+from scipy.special import k0e
 
 import onoff_jax as oj
 from onoff_jax.engine import ladders
@@ -99,6 +100,19 @@ def test_density_distribution_and_quantiles_over_their_whole_range(row):
     q = np.array([0.01, 0.3, 0.9, 0.999, 1 - 1e-7])
     error = oj.posterior_quantile(q, *row) - np.array(list(map(posterior.quantile, q)))
     assert (np.abs(error) <= tolerance("quantile", q, *row[:2], width=w, level=q)).all()
+
+
+@pytest.mark.parametrize("alpha", [1e-3, 0.128, 1, 9273])
+def test_the_density_without_counts_at_every_scale_of_signal(alpha):
+    """Tricomi's U is then a Bessel function, and the quadrature's integrand a long plateau."""
+    mass = 2 * np.sqrt(alpha) * np.arctan(alpha**-0.5)
+    signal = np.geomspace(1e-10, 30, 500)
+    for s, found in (
+        (signal, oj.posterior_logpdf(signal, 0, 0, alpha)),
+        oj.posterior_grid(0, 0, alpha),
+    ):
+        exact = np.log(k0e(s * (1 + 1 / alpha) / 2) / mass) - s
+        assert found == approx(exact, rel=1e-9, abs=1e-9)
 
 
 def test_significances_near_zero_at_large_counts():
