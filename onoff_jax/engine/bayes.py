@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from onoff_jax.engine import ladders, sampling
+from onoff_jax.engine import grids, ladders, sampling
 from onoff_jax.engine.ladders import Model
-from onoff_jax.engine.pipeline import GRID_POINTS, Analysis
+from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.engine.result import Result
 from onoff_jax.engine.rows import Floats, Rows, check_count, warn_of_bad_rows
 from onoff_jax.engine.runner import Block, Work, compute
@@ -129,8 +129,8 @@ def posterior_grid(
     device: str = "auto",
 ) -> tuple[Floats, Floats]:
     """Signals that span each row's own posterior, unevenly, and the log density there."""
-    points = check_count("points", points, *GRID_POINTS)
-    work = _of_posterior(ladders.posterior(regimes.grid, points), Model(prior, alpha_sigma))
+    points = check_count("points", points, *grids.POINTS)
+    work = _of_posterior(grids.ladder(points), Model(prior, alpha_sigma))
     signal, logpdf = compute(work, Rows(n_on=n_on, n_off=n_off, alpha=alpha), [points] * 2, device)
     return signal, logpdf
 

@@ -70,18 +70,12 @@ LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NO
 
 
 @lru_cache
-def posterior(task: Kernel, points: int = 0, level: float = 0.0) -> tuple[Stage, ...]:
+def posterior(task: Kernel, level: float = 0.0) -> tuple[Stage, ...]:
     """The stages for one of the functions in `kernels.regimes`, up to that level."""
-    # Few rows need these, so they take rows one by one, which saves much compiling.
-    tiles = dict.fromkeys(regimes.RARE, 1)
-    if points:
-        # This one makes the grid of every row with no counts.
-        del tiles[regimes.FEW_FINE]
     # This regime saves only the steps to the mode and the interval.
     same = {} if task is regimes.summary else {regimes.FEW_FALLING: regimes.FEW}
+    # Few rows need the rare regimes, so those take rows one by one, which saves much compiling.
     return tuple(
-        Stage(
-            task, (regime,), points, tiles.get(regime, 136), partial(regime.suits, grid=points > 0)
-        )
+        Stage(task, (regime,), tile=1 if regime in regimes.RARE else 136, suits=regime.suits)
         for regime in dict.fromkeys(same.get(each, each) for each in regimes.ladder(level))
     )

@@ -5,14 +5,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from onoff_jax.engine import ladders
+from onoff_jax.engine import grids, ladders
 from onoff_jax.engine.methods import Method, choose
 from onoff_jax.engine.repeats import once_each
 from onoff_jax.engine.rows import Floats, Rows, check_count, check_level
 from onoff_jax.engine.runner import Block, evaluate
 from onoff_jax.kernels import regimes
-
-GRID_POINTS = (16, 2**14)
 
 _POSTERIOR = ("mode", "hpd_low", "hpd_high", "upper_limit")
 _COLUMNS = ("log_b01", "bayes_z", *_POSTERIOR, "excess", "li_ma")
@@ -36,7 +34,7 @@ class Analysis:
         check_level("upper_limit", self.upper_limit)
         ladders.Model(self.prior, self.alpha_sigma)
         if self.grid is not None:
-            check_count("the grid's points", self.grid, *GRID_POINTS)
+            check_count("the grid's points", self.grid, *grids.POINTS)
         self._others()
 
     def _others(self) -> list[Method]:
@@ -56,6 +54,8 @@ class Analysis:
         if self.grid:
             points |= dict.fromkeys(_GRID, self.grid)
         model = ladders.Model(self.prior, self.alpha_sigma)
+        levels = self.hpd, self.upper_limit
+        summaries = ladders.posterior(regimes.summary, max(levels))
 
         def work(block: Block, columns: list[Floats], outputs: list[Floats]) -> None:
             out = dict(zip(points, outputs, strict=True))
@@ -64,20 +64,17 @@ class Analysis:
             measurement = model.measurement(block, columns)
             significances = [out["log_b01"], out["bayes_z"], out["li_ma"]]
             block.solve(ladders.SIGNIFICANCES, columns + measurement[1:], significances)
-            block.solve(
-                ladders.posterior(regimes.summary, self.grid or 0, max(self.hpd, self.upper_limit)),
-                model.shapes(block, columns),
-                [out[name] for name in _POSTERIOR + _GRID if name in out],
-                self.hpd,
-                self.upper_limit,
-            )
+            shapes = model.shapes(block, columns)
+            block.solve(summaries, shapes, [out[name] for name in _POSTERIOR], *levels)
+            if self.grid:
+                block.solve(grids.ladder(self.grid), shapes, [out[name] for name in _GRID])
             for method in others:
                 method.fill(block, measurement, out)
 
         outputs, status = evaluate(once_each(work), rows, list(points.values()), self.device)
         results: dict[str, NDArray[Any]] = dict(zip(points, outputs, strict=True))
-        grids = {name: results.pop(name) for name in _GRID if name in results}
-        return results | {"status": status} | grids
+        last = {name: results.pop(name) for name in _GRID if name in results}
+        return results | {"status": status} | last
 
     def settings(self) -> dict[str, Any]:
         """What determines the result, ready for JSON."""

@@ -45,10 +45,9 @@ class Block(NamedTuple):
                 return
             suited = pending & stage.suits(*row) if stage.suits else pending
             if len(index := suited.nonzero()[0]):
-                for place, (*values, sound) in stage.run(self.device, columns, index, constants):
-                    for output, value in zip(outputs, values, strict=True):
-                        output[place] = value
-                    pending[place] = ~sound
+                for place, results in stage.run(self.device, columns, index, constants):
+                    stage.store(outputs, place, results)
+                    pending[place] = ~results[-1]
         self.status[pending] = Status.NOT_CONVERGED
 
 

@@ -1,6 +1,6 @@
 """One kernel on one device, in a small fixed set of compiled shapes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -21,6 +21,8 @@ from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats
 
 Kernel = Callable[..., tuple[Array, ...]]
+Place = slice | NDArray[np.intp]
+Results = list[NDArray[Any]]
 
 # So few rows go one by one, which takes no longer and compiles much sooner.
 FEW_ROWS = 2**10
@@ -39,6 +41,11 @@ _TILES_AS_ONE = jax.__version_info__ < (0, 12)
 _compiling = Lock()
 
 
+def _copy(outputs: Sequence[Floats], place: Place, results: Results) -> None:
+    for output, value in zip(outputs, results[:-1], strict=True):
+        output[place] = value
+
+
 @dataclass(frozen=True)
 class Stage:
     """A kernel from rows to results, the last of which says which rows it vouches for.
@@ -55,6 +62,8 @@ class Stage:
     """The rows that a CPU takes at once: as many as keep the working arrays in its cache, or 1."""
     suits: Callable[..., NDArray[np.bool_]] | None = field(default=None, compare=False)
     """Which rows are worth trying, from their NumPy columns."""
+    store: Callable[[Sequence[Floats], Place, Results], None] = field(default=_copy, compare=False)
+    """Puts the results of some rows in their place in the outputs."""
 
     def __call__(self, *arguments: Array) -> tuple[Array, ...]:
         """The results with the rows on their first axis."""
@@ -67,7 +76,7 @@ class Stage:
         columns: list[Floats],
         index: NDArray[np.intp],
         constants: tuple[float, ...],
-    ) -> Iterator[tuple[slice | NDArray[np.intp], list[NDArray[Any]]]]:
+    ) -> Iterator[tuple[Place, list[NDArray[Any]]]]:
         """The results for the rows at an increasing `index`, a batch at a time with its place."""
         capacity, tile = self._shape(device, len(index), len(columns[0]))
         with _compiling:

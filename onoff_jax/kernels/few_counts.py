@@ -26,9 +26,9 @@ from numpy.polynomial.chebyshev import chebvander
 
 from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.density import log_density_at_zero
-from onoff_jax.kernels.nodes import Table, apply, chebyshev_fit, chebyshev_nodes, column
+from onoff_jax.kernels.nodes import Table, apply, chebyshev_fit, chebyshev_nodes, column, once
 from onoff_jax.kernels.quick_beta import quick_tail
-from onoff_jax.kernels.shape import Point, Posterior, Values, reach
+from onoff_jax.kernels.shape import Grid, Point, Posterior, Values, reach
 from onoff_jax.kernels.special import exp, expm1, log, log1p
 
 _UNROLLED_STEPS = 12
@@ -78,7 +78,7 @@ class FewCounts:
     grid_power: int
     """Grids crowd toward 0 as this power."""
     grid_terms: int
-    """A grid is interpolated from so many Chebyshev nodes, or with 0 worked out at each point."""
+    """A grid is interpolated from so many Chebyshev nodes. With 0 it has no `grid_bases`."""
 
     @cached_property
     def _nodes(self) -> Table:
@@ -99,10 +99,25 @@ class FewCounts:
         """The smallest signal, as a fraction of the row's range, that the last node cuts off."""
         return float(22 / self._nodes[-1])
 
-    def _grid_fraction(self, x: Table) -> Table:
-        """A grid's signals over the row's range, for x from −1 to 1."""
-        first = self._smallest ** (1 / self.grid_power)
-        return np.asarray((first + (1 - first) * (x + 1) / 2) ** self.grid_power)
+    def _fractions(self, x: Table, power: int) -> Table:
+        """Signals over the row's range, from the smallest to 1 as x goes from −1 to 1."""
+        first = self._smallest ** (1 / power)
+        return np.asarray((first + (1 - first) * (x + 1) / 2) ** power)
+
+    def _grid_fractions(self, points: int) -> Table:
+        return self._fractions(np.linspace(-1, 1, points), self.grid_power)
+
+    def grid_bases(self, points: int) -> tuple[Table, Table] | None:
+        """To a grid: from the first s and the row's range, and from the first ln p and its series."""
+        if not self.grid_terms:
+            return None
+        fractions = self._grid_fractions(points)
+        # The nodes crowd toward 0 at twice the grid's power, where the series converges sooner.
+        root = fractions ** (0.5 / self.grid_power)
+        x = 2 * (root - root[0]) / (1 - root[0]) - 1
+        series, first = chebvander(x, self.grid_terms - 1).T, np.arange(points) == 0
+        logpdf = np.ascontiguousarray(np.vstack([first, series * ~first]))
+        return np.vstack([first, fractions * ~first]), logpdf
 
     def _weights(self, nu: Array, b: Array, beta: Array, scale: Array) -> Array:
         """Weights of exp(−τs) in the survival function, at τ = nodes/scale, less a constant."""
@@ -130,7 +145,7 @@ class FewCounts:
         nu, beta = a - steps, alpha / (1 + alpha)
         scale = reach(12.0, a, b, alpha)
         weights = self._weights(nu, b, beta, scale)
-        log_constant = (
+        log_constant = once(
             log(self.step * jnp.sinc(1 - nu))
             + (1 - nu) * log(self.first / scale)
             - b * log1p(alpha)
@@ -177,32 +192,31 @@ class FewCounts:
                 error=self.error * factor * survival,
             )
 
-        def log_climbed(fraction: Table) -> Array:
+        def log_density(fractions: Table) -> Array:
             # Signals are fixed fractions of the scale, so the exponentials are a constant matrix.
-            decay = np.exp(-np.outer(fraction, self._nodes))
+            decay = np.exp(-np.outer(fractions, self._nodes))
             tau = column(self._nodes, scale) * (1 / scale)
             base = apply(decay, weights * (1 + tau))
             lower = apply(decay, -weights * (1 + tau) * tau)
-            return log(climb([ladder.density], scale * column(fraction, scale), lower, base)[0])
+            s = scale * column(fractions, scale)
+            return log(once(climb([ladder.density], s, lower, base)[0])) + (log_constant - s)
 
-        def grid(points: int) -> tuple[Array, Array, Array]:
-            even = np.linspace(-1, 1, points)
-            fraction = self._grid_fraction(even)
-            s = scale * column(fraction, scale)
-            if 0 < self.grid_terms < points:
-                fit = chebyshev_fit(self.grid_terms)
-                known = log_climbed(self._grid_fraction(chebyshev_nodes(self.grid_terms)))
-                values = apply(chebvander(even, self.grid_terms - 1) @ fit, known)
-                resolved = jnp.abs(apply(fit[-2:], known)).sum(axis=0) < 1e-9
+        def grid(points: int) -> Grid:
+            if points:
+                fractions = self._grid_fractions(points)
+                values = log_density(fractions)
+                signals, logpdfs = scale * column(fractions[1:], scale), values[1:]
+                log_at_low, resolved = values[0], jnp.isfinite(values[-1])
             else:
-                values = log_climbed(fraction)
-                resolved = jnp.isfinite(values[-1])
-            values += log_constant - s
-            zero = column(fraction == fraction[0], scale) & (log_at_zero < jnp.inf)
+                nodes = self._fractions(chebyshev_nodes(self.grid_terms), 2 * self.grid_power)
+                signals, logpdfs = scale, apply(chebyshev_fit(len(nodes)), log_density(nodes))
+                log_at_low = apply(chebvander(-1.0, len(nodes) - 1)[0], logpdfs)
+                resolved = sum(map(jnp.abs, logpdfs[-3:])) < 1e-9
             # The first trapezoid spans the signals that this resolution cannot reach.
-            slack = low * (jnp.abs(jnp.exp(values[0]) - jnp.minimum(at_zero, 1e6)))
-            resolved &= slack < 6e-4
-            return jnp.where(zero, 0.0, s), jnp.where(zero, log_at_zero, values), resolved
+            resolved &= low * jnp.abs(jnp.exp(log_at_low) - jnp.minimum(at_zero, 1e6)) < 6e-4
+            from_zero = log_at_zero < jnp.inf
+            first = jnp.where(from_zero, log_at_zero, log_at_low)
+            return Grid(jnp.where(from_zero, 0.0, low), signals, first, logpdfs, resolved)
 
         return Posterior(
             (a, b, alpha), sums, point, low, high, at_zero, grid, self.covers(a, b, alpha)

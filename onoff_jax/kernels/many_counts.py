@@ -24,8 +24,9 @@ from onoff_jax.kernels.nodes import (
     chebyshev_nodes,
     chebyshev_sum,
     column,
+    once,
 )
-from onoff_jax.kernels.shape import Point, Posterior, Values, log_outline, reach, tolerance
+from onoff_jax.kernels.shape import Grid, Point, Posterior, Values, log_outline, reach, tolerance
 from onoff_jax.kernels.special import exp, expm1, log, log1p
 
 _UNROLLED_STEPS = 24
@@ -70,7 +71,7 @@ class SinhMap(NamedTuple):
 
     def signal(self, x: Table) -> tuple[Array, Array]:
         """s and ds/dx at the nodes x."""
-        rising = self._parts(self.low)[1] / 2
+        rising = once(self._parts(self.low)[1] / 2)
         growth = expm1(self.span * column((x + 1) / 2, self.span))
         falling = self.width**2 / (4 * rising) / (1 + growth)
         s = self.low + growth * (rising + falling)
@@ -141,6 +142,14 @@ class ManyCounts:
         """From d ln p/dx at the nodes to ln p at x."""
         return np.asarray(chebvander(x, self.slope_terms) @ self._log_series)
 
+    def grid_bases(self, points: int) -> tuple[Table, Table]:
+        """For both s and ln p: from the first value, and d/dx at the nodes, to a grid."""
+        # A posterior cut off at 0 is steepest there.
+        even = np.linspace(0, 1, points)
+        integral = self._log_values(even * (1 + 3 * even) / 2 - 1)
+        basis = np.ascontiguousarray(np.vstack([np.ones(points), (integral - integral[0]).T]))
+        return basis, basis
+
     def covers(self, a: Values, b: Values, alpha: Values) -> Values:
         """Whether there are enough counts to smooth out the singularity at s = 0."""
         smooth = (a > 25) | (alpha * b >= self.least_background * (1 + alpha))
@@ -153,14 +162,14 @@ class ManyCounts:
         axis = SinhMap(
             low, beta * (a - b - jnp.sqrt(a)), 2 * beta * jnp.sqrt(a * b), jnp.ones_like(a)
         )
-        axis = axis._replace(span=axis.angle(high))
+        axis = axis._replace(span=once(axis.angle(high)))
 
         s, jacobian = axis.signal(chebyshev_nodes(self.slope_terms))
         if self.steps:
-            rates = jacobian * fraction_slope(s, a, b, alpha, self.steps)
+            slopes = fraction_slope(s, a, b, alpha, self.steps)
         else:
-            rates = jacobian * lax.map(lambda s: integrate(s, a, b, alpha, self.nodes).slope, s)
-        fit = chebyshev_fit(self.slope_terms)
+            slopes = lax.map(lambda s: integrate(s, a, b, alpha, self.nodes).slope, s)
+        rates, fit = jacobian * slopes, chebyshev_fit(self.slope_terms)
         log_series, rate_series = apply(self._log_series, rates), apply(fit, rates)
         bend_series = apply(chebder(fit), rates)
 
@@ -205,12 +214,14 @@ class ManyCounts:
                 error=error,
             )
 
-        def grid(points: int) -> tuple[Array, Array, Array]:
-            # A posterior cut off at 0 is steepest there.
-            even = np.linspace(0, 1, points)
-            x = even * (1 + 3 * even) / 2 - 1
+        def grid(_: int) -> Grid:
+            first = apply(self._log_values(ends)[0], rates) - log_mass
+            # The map's series falls faster than geometrically, and is then integrated.
+            shift = jnp.abs(apply(fit[-1], jacobian)) * axis.span / self.slope_terms**2
+            steepest = jnp.maximum(jnp.abs(slopes[0]), jnp.abs(slopes[-1]))
+            resolved = shift * steepest < tolerance(a, b) / 10
             # With a tiny α the map spans many decades of s, and leaves too few points in each.
-            resolved = (axis.span < 10) | (axis.centre > 0)
-            return axis.signal(x)[0], apply(self._log_values(x), rates) - log_mass, resolved
+            resolved &= (axis.span < 10) | (axis.centre > 0)
+            return Grid(low, jacobian, first, rates, resolved)
 
         return Posterior((a, b, alpha), sums, point, low, high, jnp.zeros_like(a), grid, sound)

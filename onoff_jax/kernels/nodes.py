@@ -27,6 +27,14 @@ def apply(matrix: Table, values: Array) -> Array:
     return jnp.tensordot(matrix, values, axes=1)
 
 
+def once(value: Array) -> Array:
+    """The same value, which XLA will store in place of working it out again at every node.
+
+    XLA copies cheap operations into each loop that uses them, and stops only at a division.
+    """
+    return value / jnp.where(value == value, 1.0, value)
+
+
 @cache
 def gauss_legendre(size: int) -> tuple[Table, Table]:
     """Nodes and weights on 0 to 1."""

@@ -34,12 +34,9 @@ class Regime:
     quantile_steps: int
     hpd_steps: int
 
-    def suits(self, a: Values, b: Values, alpha: Values, grid: bool = False) -> Values:
+    def suits(self, a: Values, b: Values, alpha: Values) -> Values:
         """Whether the regime is worth trying."""
         suited = self.method.covers(a, b, alpha)
-        if grid and self.method == FEW.method:
-            # With no counts the density is singular at 0, and its grid needs finer nodes.
-            suited &= a + b > 1.5
         return suited if self.mode_steps else suited & ~roots.has_peak(a, b, alpha)
 
 
@@ -70,11 +67,11 @@ _FINE = FewCounts(
     beta_nodes=40,
     error=1e-14,
     grid_power=6,
-    grid_terms=0,
+    grid_terms=56,
 )
 FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
 FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)
-FEW_LAST = Regime(replace(_FINE, max_on=108), 24, 12, 24)
+FEW_LAST = Regime(replace(_FINE, max_on=108, grid_terms=0), 24, 12, 24)
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)
 MANY = Regime(
@@ -99,9 +96,9 @@ def _within(error: Array, posterior: Posterior, level: Array | float = 0.0) -> A
 
 
 def summary(
-    regime: Regime, a: Array, b: Array, alpha: Array, hpd: Array, limit: Array, points: int = 0
+    regime: Regime, a: Array, b: Array, alpha: Array, hpd: Array, limit: Array
 ) -> tuple[Array, ...]:
-    """The mode, the HPD interval's ends and the upper limit; then a grid, if it has points."""
+    """The mode, the HPD interval's ends and the upper limit."""
     posterior = regime.method(a, b, alpha)
     if regime.mode_steps:
         mode, curvature = roots.mode(posterior, regime.mode_steps)
@@ -115,17 +112,14 @@ def summary(
         & _within(error, posterior, hpd)
         & _within(upper.error, posterior, limit)
     )
-    if not points:
-        return mode.value, low, high, upper.value, good
-    signal, logpdf, resolved = posterior.grid(points)
-    return mode.value, low, high, upper.value, signal, logpdf, good & resolved
+    return mode.value, low, high, upper.value, good
 
 
-def grid(regime: Regime, a: Array, b: Array, alpha: Array, points: int) -> tuple[Array, ...]:
-    """Signals that span the posterior, and the log density there."""
+def grid(regime: Regime, a: Array, b: Array, alpha: Array, points: int = 0) -> tuple[Array, ...]:
+    """The fields of the posterior's `Grid`."""
     posterior = regime.method(a, b, alpha)
-    signal, logpdf, resolved = posterior.grid(points)
-    return signal, logpdf, posterior.sound & resolved
+    *values, resolved = posterior.grid(points)
+    return *values, posterior.sound & resolved
 
 
 def quantile(regime: Regime, a: Array, b: Array, alpha: Array, q: Array) -> tuple[Array, ...]:

@@ -26,6 +26,17 @@ class Point(NamedTuple):
     """An estimate of the absolute error of `survival`."""
 
 
+class Grid(NamedTuple):
+    """Signals that span a posterior and ln p there: the first of each, then on a new axis the rest."""
+
+    first_signal: Array
+    signals: Array
+    first_logpdf: Array
+    logpdfs: Array
+    resolved: Array
+    """Whether they are enough."""
+
+
 class Posterior(NamedTuple):
     """The law of s = X − αY cut to s ≥ 0, for X ~ Gamma(a) and Y ~ Gamma(b), ready to evaluate."""
 
@@ -39,8 +50,8 @@ class Posterior(NamedTuple):
     high: Array
     at_zero: Array
     """The density at 0, or a lower bound on it."""
-    grid: Callable[[int], tuple[Array, Array, Array]]
-    """That many signals on a new first axis, ln p there, and whether they resolve it."""
+    grid: Callable[[int], Grid]
+    """A grid of that many points or, with 0, weights for the method's `grid_bases`."""
     sound: Array
     """Whether the method's own checks passed."""
 

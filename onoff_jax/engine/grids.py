@@ -1,0 +1,60 @@
+"""Grids: a kernel gives a few weights for each row, and the host expands them into its points.
+
+Moving a grid, at 4 kB a row, costs more than making it. This way it is made beside its place in
+the result, and never crosses from a device.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from onoff_jax.engine import ladders
+from onoff_jax.engine.rows import Floats
+from onoff_jax.engine.stage import Place, Results, Stage
+from onoff_jax.kernels import regimes
+
+POINTS = (16, 2**14)
+"""The fewest and the most."""
+
+_CACHED_VALUES = 2**16
+# For a usual grid of so few rows, OpenBLAS starts no threads to compete with ours.
+_PRODUCT_ROWS = 16
+
+
+@lru_cache(maxsize=4)
+def ladder(points: int) -> tuple[Stage, ...]:
+    """The stages that fill in the signals and ln p at that many points."""
+
+    def expanded(stage: Stage) -> Stage:
+        if bases := stage.static[0].method.grid_bases(points):
+            return replace(stage, store=partial(_expand, bases))
+        return replace(stage, points=points, store=_join)
+
+    return tuple(map(expanded, ladders.posterior(regimes.grid)))
+
+
+def _matrices(grid: Results, rows: Place) -> tuple[Floats, Floats]:
+    """Some rows of a `Grid` as two matrices, for the signals and for ln p."""
+    fields = [field[rows] for field in grid[:4]]
+    return np.column_stack(fields[:2]), np.column_stack(fields[2:])
+
+
+def _join(outputs: Sequence[Floats], place: Place, grid: Results) -> None:
+    outputs[0][place], outputs[1][place] = _matrices(grid, slice(None))
+
+
+def _expand(
+    bases: Sequence[Floats], outputs: Sequence[Floats], place: Place, grid: Results
+) -> None:
+    places, sound, points = np.r_[place], np.flatnonzero(grid[-1]), outputs[0].shape[1]
+    step = max(_CACHED_VALUES // points, _PRODUCT_ROWS)
+    for start in range(0, len(sound), step):
+        rows = sound[start : start + step]
+        groups = math.ceil(len(rows) / _PRODUCT_ROWS)
+        padded = np.resize(rows, groups * _PRODUCT_ROWS)
+        for output, weights, basis in zip(outputs, _matrices(grid, padded), bases, strict=True):
+            product = weights.reshape(groups, _PRODUCT_ROWS, -1) @ basis
+            output[places[rows]] = product.reshape(-1, points)[: len(rows)]
