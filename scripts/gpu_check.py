@@ -23,7 +23,7 @@ import references
 from benchmarks.timing import warm
 
 import onoff_jax as oj
-from onoff_jax.engine import devices, stage, startup
+from onoff_jax.engine import devices, programs, startup
 from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.verification.tolerance import tolerance
 
@@ -50,18 +50,18 @@ def cpu_difference():
 
 def time_on_device(row):
     """Replay the kernels of one `analyze`, with their inputs already sorted and on the device."""
-    calls, compile_stage = [], stage._compile
+    calls, get = [], programs.get
 
-    def recording(kernel, device, *shape):
-        program = compile_stage(kernel, device, *shape)
+    def recording(plan, upcoming):
+        program = get(plan, upcoming)
 
         def call(*arguments):
-            calls.append((program, jax.device_put(arguments, device)))
+            calls.append((program, jax.device_put(arguments, plan.device)))
             return program(*arguments)
 
         return call
 
-    with patch.object(stage, "_compile", recording):
+    with patch.object(programs, "get", recording):
         oj.analyze(*row)
     with kernel_settings():
         return warm(lambda: jax.block_until_ready([program(*inputs) for program, inputs in calls]))

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onoff_jax.engine import grids, ladders, sampling
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.ladders import Model
 from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.engine.result import Result
 from onoff_jax.engine.rows import Floats, Rows, check_count, warn_of_bad_rows
-from onoff_jax.engine.runner import Block, Work, compute
+from onoff_jax.engine.runner import Work, compute
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import regimes

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from onoff_jax.engine import ladders
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.rows import Floats, Rows, check_level
-from onoff_jax.engine.runner import Block, compute
+from onoff_jax.engine.runner import compute
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import binomial, profile, rolke, systematic

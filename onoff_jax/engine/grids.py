@@ -28,12 +28,13 @@ _PRODUCT_ROWS = 16
 def ladder(points: int) -> tuple[Stage, ...]:
     """The stages that fill in the signals and ln p at that many points."""
 
-    def expanded(stage: Stage) -> Stage:
-        if bases := stage.static[0].method.grid_bases(points):
-            return replace(stage, store=partial(_expand, bases))
-        return replace(stage, points=points, store=_join)
+    def stage(regime: regimes.Regime) -> Stage:
+        plain = ladders.stage(regimes.grid, regime)
+        if bases := regime.method.grid_bases(points):
+            return replace(plain, store=partial(_expand, bases))
+        return replace(plain, points=points, store=_join)
 
-    return tuple(map(expanded, ladders.posterior(regimes.grid)))
+    return tuple(map(stage, regimes.GRID_LADDER))
 
 
 def _matrices(grid: Results, rows: Place) -> tuple[Floats, Floats]:

@@ -1,14 +1,14 @@
 """The stages that a row climbs for each of the Bayesian results."""
 
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from numbers import Real
 
 import jax.numpy as jnp
 from jax import Array
 
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.rows import Floats
-from onoff_jax.engine.runner import Block
 from onoff_jax.engine.stage import Kernel, Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import density, regimes, significance
@@ -69,13 +69,16 @@ SIGNIFICANCES = (Stage(_significances, tile=264),)
 LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NODES)
 
 
+def stage(task: Kernel, regime: regimes.Regime) -> Stage:
+    """One of the functions in `kernels.regimes`, in one regime."""
+    # Few rows need the rare ones, so those take rows one by one, which saves much compiling.
+    return Stage(task, (regime,), tile=1 if regime in regimes.RARE else 136, suits=regime.suits)
+
+
 @lru_cache
 def posterior(task: Kernel, level: float = 0.0) -> tuple[Stage, ...]:
-    """The stages for one of the functions in `kernels.regimes`, up to that level."""
+    """The stages for such a function, up to that level."""
     # This regime saves only the steps to the mode and the interval.
     same = {} if task is regimes.summary else {regimes.FEW_FALLING: regimes.FEW}
-    # Few rows need the rare regimes, so those take rows one by one, which saves much compiling.
-    return tuple(
-        Stage(task, (regime,), tile=1 if regime in regimes.RARE else 136, suits=regime.suits)
-        for regime in dict.fromkeys(same.get(each, each) for each in regimes.ladder(level))
-    )
+    distinct = dict.fromkeys(same.get(each, each) for each in regimes.ladder(level))
+    return tuple(stage(task, regime) for regime in distinct)

@@ -4,8 +4,8 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 from onoff_jax.engine import classical
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.rows import Floats
-from onoff_jax.engine.runner import Block
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.status import MIN_LEVEL

@@ -6,10 +6,11 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.engine import grids, ladders
+from onoff_jax.engine.block import Block, together
 from onoff_jax.engine.methods import Method, choose
 from onoff_jax.engine.repeats import once_each
 from onoff_jax.engine.rows import Floats, Rows, check_count, check_level
-from onoff_jax.engine.runner import Block, evaluate
+from onoff_jax.engine.runner import evaluate
 from onoff_jax.kernels import regimes
 
 _POSTERIOR = ("mode", "hpd_low", "hpd_high", "upper_limit")
@@ -62,10 +63,12 @@ class Analysis:
             n_on, n_off, alpha = columns
             out["excess"][:] = n_on - alpha * n_off
             measurement = model.measurement(block, columns)
-            significances = [out["log_b01"], out["bayes_z"], out["li_ma"]]
-            block.solve(ladders.SIGNIFICANCES, columns + measurement[1:], significances)
             shapes = model.shapes(block, columns)
-            block.solve(summaries, shapes, [out[name] for name in _POSTERIOR], *levels)
+            significances = [out["log_b01"], out["bayes_z"], out["li_ma"]]
+            together(
+                block.climb(summaries, shapes, [out[name] for name in _POSTERIOR], *levels),
+                block.climb(ladders.SIGNIFICANCES, columns + measurement[1:], significances),
+            )
             if self.grid:
                 block.solve(grids.ladder(self.grid), shapes, [out[name] for name in _GRID])
             for method in others:

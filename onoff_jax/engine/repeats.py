@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.rows import Floats
-from onoff_jax.engine.runner import Block, Work
+from onoff_jax.engine.runner import Work
 
 _LEAST_ROWS = 256
 _CELLS_PER_ROW = 16

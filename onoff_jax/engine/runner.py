@@ -3,52 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
 import numpy as np
 
 from onoff_jax.engine import devices
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Codes, Floats, Rows, row_status, warn_of_bad_rows
-from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.status import Status
 
 _CPU_BLOCK, _GPU_BLOCK, _LEAST_BLOCK = 2**16, 2**19, 2**10
-
-
-class Block(NamedTuple):
-    """A range of rows on their way through the engine."""
-
-    start: int
-    status: Codes
-    device: Device
-
-    def reject(self, bad: np.ndarray, cause: Status) -> None:
-        """Give a status to the bad rows that have none yet."""
-        self.status[bad & (self.status == 0)] = cause
-
-    def solve(
-        self,
-        ladder: Sequence[Stage],
-        columns: list[Floats],
-        outputs: Sequence[Floats],
-        *constants: float,
-    ) -> None:
-        """Fill in each good row's outputs from the first stage that vouches for it."""
-        pending = self.status == 0
-        # NumPy works ten times faster on scalars than on arrays of one.
-        row = [column[0] if len(column) == 1 else column for column in columns[:3]]
-        for stage in ladder:
-            if not np.count_nonzero(pending):
-                return
-            suited = pending & stage.suits(*row) if stage.suits else pending
-            if len(index := suited.nonzero()[0]):
-                for place, results in stage.run(self.device, columns, index, constants):
-                    stage.store(outputs, place, results)
-                    pending[place] = ~results[-1]
-        self.status[pending] = Status.NOT_CONVERGED
 
 
 Work = Callable[[Block, list[Floats], list[Floats]], None]

@@ -2,10 +2,11 @@
 
 from numpy.typing import ArrayLike
 
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.classical import N_SIGMA, check_range
 from onoff_jax.engine.ladders import Model
 from onoff_jax.engine.rows import Floats, Rows
-from onoff_jax.engine.runner import Block, compute
+from onoff_jax.engine.runner import compute
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels.profile import STEPS

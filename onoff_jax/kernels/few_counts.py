@@ -108,7 +108,7 @@ class FewCounts:
         return self._fractions(np.linspace(-1, 1, points), self.grid_power)
 
     def grid_bases(self, points: int) -> tuple[Table, Table] | None:
-        """To a grid: from the first s and the row's range, and from the first ln p and its series."""
+        """To a grid: from the first s and the row's range, and the first ln p and its series."""
         if not self.grid_terms:
             return None
         fractions = self._grid_fractions(points)
@@ -211,7 +211,7 @@ class FewCounts:
                 nodes = self._fractions(chebyshev_nodes(self.grid_terms), 2 * self.grid_power)
                 signals, logpdfs = scale, apply(chebyshev_fit(len(nodes)), log_density(nodes))
                 log_at_low = apply(chebvander(-1.0, len(nodes) - 1)[0], logpdfs)
-                resolved = sum(map(jnp.abs, logpdfs[-3:])) < 1e-9
+                resolved = jnp.abs(logpdfs[-3:]).sum(axis=0) < 1e-9
             # The first trapezoid spans the signals that this resolution cannot reach.
             resolved &= low * jnp.abs(jnp.exp(log_at_low) - jnp.minimum(at_zero, 1e6)) < 6e-4
             from_zero = log_at_zero < jnp.inf

@@ -180,10 +180,7 @@ class ManyCounts:
 
         values = density(chebyshev_nodes(self.survival_terms))
         integral = -chebint(chebyshev_fit(self.survival_terms), lbnd=1)
-        # In two parts, since XLA does not vectorise a product with more than 48 terms.
-        half = self.survival_terms // 2
-        survival_series = apply(integral[:, :half], values[:half])
-        survival_series += apply(integral[:, half:], values[half:])
+        survival_series = apply(integral, values)
 
         # What lies beyond either end is p/|r| there, to a few percent.
         ends = np.array([-1.0, 1.0])

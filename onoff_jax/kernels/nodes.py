@@ -15,6 +15,8 @@ Table = NDArray[Any]
 
 # A short series is fastest as one loop over rows; a long one would compile slowly that way.
 _UNROLLED_TERMS = 81
+# Within one piece of code, XLA does not vectorise a longer product over rows.
+_VECTORISED_TERMS = 48
 
 
 def column(nodes: Table, like: Array) -> Table:
@@ -24,6 +26,9 @@ def column(nodes: Table, like: Array) -> Table:
 
 def apply(matrix: Table, values: Array) -> Array:
     """A constant matrix, or vector, times the values at each row's nodes."""
+    if len(values) > _VECTORISED_TERMS and values.shape[-1] > 1:
+        half = len(values) // 2
+        return apply(matrix[..., :half], values[:half]) + apply(matrix[..., half:], values[half:])
     return jnp.tensordot(matrix, values, axes=1)
 
 

@@ -67,11 +67,13 @@ _FINE = FewCounts(
     beta_nodes=40,
     error=1e-14,
     grid_power=6,
-    grid_terms=56,
+    grid_terms=0,
 )
 FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
 FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)
-FEW_LAST = Regime(replace(_FINE, max_on=108, grid_terms=0), 24, 12, 24)
+# With no counts the density is singular at 0, and a grid must start far closer to it.
+FEW_FAINT = replace(FEW, method=replace(FEW.method, max_on=0, nodes=76, grid_power=6))
+FEW_LAST = Regime(replace(_FINE, max_on=108), 24, 12, 24)
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)
 MANY = Regime(
@@ -81,6 +83,7 @@ MANY_DEEP = Regime(ManyCounts(depth=31, slope_terms=26, survival_terms=64, steps
 MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=56, survival_terms=80, steps=96), 4, 4, 5)
 MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)
 RARE = (FEW_FINE, MANY_FINE, FEW_LAST, MANY_LAST)
+GRID_LADDER = (FEW, FEW_FAINT, MANY_FALLING, MANY, *RARE)
 
 
 def ladder(level: float = 0.0) -> tuple[Regime, ...]:

@@ -27,7 +27,7 @@ class Point(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """Signals that span a posterior and ln p there: the first of each, then on a new axis the rest."""
+    """Signals that span a posterior, and ln p there: the first, then the rest on a new axis."""
 
     first_signal: Array
     signals: Array

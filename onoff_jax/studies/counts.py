@@ -7,9 +7,10 @@ from numbers import Real
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows, check_count, row_status, warn_of_bad_rows
-from onoff_jax.engine.runner import Block, compute
+from onoff_jax.engine.runner import compute
 from onoff_jax.engine.stage import Stage
 from onoff_jax.errors import InputError
 from onoff_jax.kernels import poisson

@@ -15,8 +15,9 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import expit, kl_div, logsumexp
 
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.rows import Floats, Rows
-from onoff_jax.engine.runner import Block, evaluate
+from onoff_jax.engine.runner import evaluate
 from onoff_jax.engine.stage import Stage
 from onoff_jax.kernels import share
 from onoff_jax.studies.counts import Index, solve

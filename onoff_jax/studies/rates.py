@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from scipy.special import log_ndtr, ndtri, xlog1py
 
 from onoff_jax.engine import classical, ladders
+from onoff_jax.engine.block import Block
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows
-from onoff_jax.engine.runner import Block, evaluate
+from onoff_jax.engine.runner import evaluate
 from onoff_jax.errors import InputError
 from onoff_jax.studies.counts import (
     Flags,

@@ -1,7 +1,6 @@
 """Every kernel lowers for CUDA, which JAX can check without a GPU."""
 
 import inspect
-from functools import cache
 
 import jax
 import numpy as np
@@ -9,8 +8,7 @@ import pytest
 
 import onoff_jax as oj
 from onoff_jax import kernels
-from onoff_jax.engine import stage
-from onoff_jax.engine.pipeline import Analysis
+from onoff_jax.engine import programs
 from onoff_jax.kernels.settings import kernel_settings
 
 # A falling posterior, a peaked one, and both again with many counts: some row suits each regime.
@@ -29,7 +27,8 @@ def lower(function, *shapes):
 @pytest.mark.parametrize(
     ("call", "least"),
     [
-        (lambda: Analysis(grid=64)(*ROW), 9),
+        (lambda: oj.analyze(*ROW), 9),
+        (lambda: oj.posterior_grid(*ROW, points=64), 7),
         (lambda: oj.log_bayes_factor(*ROW), 1),
         (lambda: oj.posterior_logpdf(1, *ROW), 2),
         (lambda: oj.posterior_quantile(0.5, *ROW), 7),
@@ -45,15 +44,16 @@ def lower(function, *shapes):
     ],
 )
 def test_the_engines_stages(call, least, monkeypatch):
-    @cache
-    def lowered(kernel, device, capacity, tile, columns, constants):
+    def lowered(plan):
         """A program that vouches for no row of a regime, so that rows climb the whole ladder."""
-        results = lower(stage.program(kernel, capacity), (columns, capacity), (1 + constants,))
-        return lambda *_: [np.full(x.shape, not kernel.static, x.dtype) for x in results]
+        shapes = (plan.columns, plan.capacity), (1 + plan.constants,)
+        results = lower(programs.program(plan.stage, plan.capacity), *shapes)
+        return lambda *_: [np.full(x.shape, not plan.stage.static, x.dtype) for x in results]
 
-    monkeypatch.setattr(stage, "_compile", lowered)
+    monkeypatch.setattr(programs, "_compile", kernel_settings()(lowered))
+    monkeypatch.setattr(programs, "_compiled", {})
     call()
-    assert lowered.cache_info().currsize >= least
+    assert len(programs._compiled) >= least
 
 
 @pytest.mark.parametrize("name", sorted(set(kernels.__all__) - {"Summary"}))

@@ -1,6 +1,5 @@
 """Compilation, devices, and what importing and running the package leave alone."""
 
-from functools import cache
 from types import SimpleNamespace
 
 import jax
@@ -9,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import onoff_jax as oj
-from onoff_jax.engine import executables, stage
+from onoff_jax.engine import executables, programs
 from onoff_jax.engine.rows import Rows
 from onoff_jax.engine.runner import compute
 from onoff_jax.engine.stage import Stage
@@ -36,7 +35,7 @@ def folder(tmp_path, monkeypatch):
     """A process that has compiled nothing, with an empty cache."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setattr(executables, "_folder", None)
-    monkeypatch.setattr(stage, "_compile", cache(stage._compile.__wrapped__))
+    monkeypatch.setattr(programs, "_compiled", {})
     traces.clear()
     return tmp_path / "onoff_jax"
 
@@ -54,7 +53,7 @@ def test_more_rows_and_a_short_last_chunk_add_no_traces(folder):
 @pytest.mark.skipif(bool(jax.config.jax_compilation_cache_dir), reason="JAX's own cache is on")
 def test_compiled_stages_are_kept_and_a_damaged_one_is_rebuilt(folder):
     def traced_by_a_new_process():
-        stage._compile.cache_clear()
+        programs._compiled.clear()
         traces.clear()
         add(5)
         return bool(traces)
@@ -78,12 +77,12 @@ def test_a_cache_that_others_can_write_is_not_used(folder):
 def test_a_gpus_chunk_follows_its_free_memory(free_gb, rows):
     stats = {"bytes_limit": 60e9, "bytes_in_use": 60e9 - free_gb * 1e9}
     card = SimpleNamespace(platform="gpu", memory_stats=lambda: stats)
-    assert Stage(counted)._shape(card, 10**6, 10**6) == (rows, rows)
-    assert Stage(counted)._shape(card, 5, 10**6) == (2**10, 2**10)
+    assert Stage(counted).shape(card, 10**6, 10**6) == (rows, rows)
+    assert Stage(counted).shape(card, 5, 10**6) == (2**10, 2**10)
 
 
 def test_the_whole_chunks_of_a_gpu_give_the_same_rows(monkeypatch):
-    monkeypatch.setattr(Stage, "_shape", lambda *_: (256, 256))
+    monkeypatch.setattr(Stage, "shape", lambda *_: (256, 256))
     add(1000)
 
 
@@ -102,13 +101,11 @@ import onoff_jax as oj
 assert "jax" not in sys.modules
 import jax, numpy as np
 before = dict(jax.config.values)
-from onoff_jax.engine.stage import Stage
+from onoff_jax.engine import programs
 assert not jax._src.xla_bridge.backends_are_initialized()
-used, run = set(), Stage.run
-Stage.run = lambda self, device, *rest: used.add(device.id) or run(self, device, *rest)
 values = oj.li_ma(np.full(400_000, 3004000), 3e7, 0.1)
 assert dict(jax.config.values) == before
-print(sorted(used), np.unique(values.round(6)))
+print(sorted(plan.device.id for plan in programs._compiled), np.unique(values.round(6)))
 """
     assert (
         python("-c", script, JAX_NUM_CPU_DEVICES="3", JAX_PLATFORMS="cpu") == "[0, 1, 2] [2.201394]"
