@@ -46,7 +46,8 @@ def cores() -> int:
 def threads(devices: list[Device]) -> int:
     """How many blocks to work on at once."""
     if devices[0].platform == "cpu":
-        return cores()
+        # A spare one keeps the cores busy while others hand their rows to XLA.
+        return cores() + 1
     return max(min(cores(), _THREADS_PER_GPU * len(devices)), 2 * len(devices))
 
 

@@ -19,7 +19,7 @@ from onoff_jax.kernels import regimes
 POINTS = (16, 2**14)
 """The fewest and the most."""
 
-_CACHED_VALUES = 2**16
+_CACHED_VALUES = 2**17
 # For a usual grid of so few rows, OpenBLAS starts no threads to compete with ours.
 _PRODUCT_ROWS = 16
 
