@@ -105,6 +105,7 @@ def join_results(stream: BinaryIO, paths: Sequence[Path], attributes: Mapping[st
                     for rows in row_blocks(length, target.row_bytes):
                         offset = offsets[name] + (start + rows.start) * target.row_bytes
                         yield offset, dataset[rows].astype(target.dtype, copy=False)
+            _uncache(path)
             start += length
 
     # Flushing while copying leaves little for the disk to do at the end.
@@ -116,6 +117,13 @@ def join_results(stream: BinaryIO, paths: Sequence[Path], attributes: Mapping[st
                 flush.result()
                 flush = flusher.submit(os.fsync, stream.fileno())
         flush.result()
+
+
+def _uncache(path: Path) -> None:
+    """Hand a copied file's memory to its copy, so that a join takes no more from the system."""
+    if hasattr(os, "posix_fadvise"):
+        with path.open("rb") as stream:
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _common_layout(paths: Sequence[Path]) -> tuple[dict[str, _Dataset], int]:
