@@ -1,5 +1,7 @@
 """The command's entry point. Command modules import their heavy libraries only when they run."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -41,6 +43,8 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run the command, reporting a bad call or file in one line."""
+    # Python's last search for garbage would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         with stop_cleanly():
             sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
