@@ -8,7 +8,6 @@ import io
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -105,25 +104,24 @@ def join_results(stream: BinaryIO, paths: Sequence[Path], attributes: Mapping[st
                     for rows in row_blocks(length, target.row_bytes):
                         offset = offsets[name] + (start + rows.start) * target.row_bytes
                         yield offset, dataset[rows].astype(target.dtype, copy=False)
-            _uncache(path)
+            with path.open("rb") as copied:
+                _release(copied)
             start += length
 
-    # Flushing while copying leaves little for the disk to do at the end.
-    with ThreadPoolExecutor(1) as flusher, prefetch(blocks()) as ready:
-        flush = flusher.submit(os.fsync, stream.fileno())
+    with prefetch(blocks()) as ready:
         for offset, block in ready:
             _put(stream, offset, block)
-            if flush.done():
-                flush.result()
-                flush = flusher.submit(os.fsync, stream.fileno())
-        flush.result()
+            _release(stream, offset, block.nbytes)
 
 
-def _uncache(path: Path) -> None:
-    """Hand a copied file's memory to its copy, so that a join takes no more from the system."""
+def _release(stream: BinaryIO, offset: int = 0, size: int = 0) -> None:
+    """Tell the system that we are done with some bytes of a file, by default all.
+
+    Linux then starts writing new ones, which leaves little to flush at the end. It frees the memory
+    of old ones for their copy.
+    """
     if hasattr(os, "posix_fadvise"):
-        with path.open("rb") as stream:
-            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        os.posix_fadvise(stream.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
 
 
 def _common_layout(paths: Sequence[Path]) -> tuple[dict[str, _Dataset], int]:
