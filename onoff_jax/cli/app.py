@@ -43,7 +43,9 @@ for _name in COMMANDS:
 
 def main() -> None:
     """Run the command, reporting a bad call or file in one line."""
-    # Python's last search for garbage would take a tenth of a short command's time.
+    # Searching JAX's many objects for garbage, as they load and at the end, takes a fifth of the
+    # time of a short command.
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
         with stop_cleanly():

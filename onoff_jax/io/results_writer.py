@@ -9,6 +9,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -189,15 +190,19 @@ class _DeferringFile(io.FileIO):
             return 0
 
 
-def _lay_out(
-    stream: BinaryIO, layout: Mapping[str, _Dataset], rows: int, attributes: Mapping[str, Any]
-) -> dict[str, int]:
-    """Write all but the rows, and return where each dataset starts. Unwritten rows are zero."""
-    stamp = {
+@cache
+def _stamp() -> dict[str, Any]:
+    return {
         "format_version": FORMAT_VERSION,
         "status": {int(status): status.message for status in Status},
         "versions": {"onoff-jax": __version__} | {name: version(name) for name in _LIBRARIES},
     }
+
+
+def _lay_out(
+    stream: BinaryIO, layout: Mapping[str, _Dataset], rows: int, attributes: Mapping[str, Any]
+) -> dict[str, int]:
+    """Write all but the rows, and return where each dataset starts. Unwritten rows are zero."""
     offsets = {}
     with _DeferringFile(stream.fileno(), "r+", closefd=False) as raw:
         with h5py.File(raw, "w") as file:
@@ -215,7 +220,7 @@ def _lay_out(
                 )
                 made.attrs.update(dataset.attributes)
                 offsets[path] = made.id.get_offset() or 0
-            file[TABLE].attrs.update(encode_attributes(stamp | dict(attributes)))
+            file[TABLE].attrs.update(encode_attributes(_stamp() | dict(attributes)))
         if raw.error:
             raise raw.error
     return offsets
