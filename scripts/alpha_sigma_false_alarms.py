@@ -8,6 +8,7 @@ Each simulated field has its own true alpha, normal about the stated one and cut
 import argparse
 
 import numpy as np
+from markdown_table import print_table
 
 import onoff_jax as oj
 
@@ -41,21 +42,15 @@ def false_alarms(background, alpha, sigma, thresholds, size, seed=0):
     return np.transpose(rates)
 
 
+def lines(fields, thresholds=(3, 4)):
+    for background, alpha, sigma in CASES:
+        found = false_alarms(background, alpha, sigma, thresholds, fields)
+        for z, rates in zip(thresholds, found, strict=True):
+            yield f"{background:,.0f}", alpha, f"{sigma:.0%}", z, *(f"{x:.1e}" for x in rates)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--fields", type=int, default=10**7)
-    fields = parser.parse_args().fields
-    print("| background | alpha | error | z | alpha exact | error ignored | with `alpha_sigma` |")
-    print("|---" * 7 + "|")
-    for background, alpha, sigma in CASES:
-        for z, rates in zip(
-            (3, 4), false_alarms(background, alpha, sigma, (3, 4), fields), strict=True
-        ):
-            cells = (
-                f"{background:,.0f}",
-                alpha,
-                f"{sigma:.0%}",
-                z,
-                *(f"{rate:.1e}" for rate in rates),
-            )
-            print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    head = ["background", "alpha", "error", "z", "alpha exact", "error ignored"]
+    print_table([*head, "with `alpha_sigma`"], lines(parser.parse_args().fields))

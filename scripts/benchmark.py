@@ -83,7 +83,7 @@ def main() -> None:
     lines = []
     for area in options.areas or AREAS:
         module = import_module(f"benchmarks.{area}")
-        print(f"{module.__doc__}\n")
+        print(module.__doc__.splitlines()[0], end="\n\n")
         if hasattr(module, "measure"):
             print_table(HEAD, cells(module.measure(options.quick), lines))
         else:

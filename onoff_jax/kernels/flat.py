@@ -14,6 +14,7 @@ from onoff_jax.kernels import density, profile
 from onoff_jax.kernels.beta import beta_tail
 from onoff_jax.kernels.nodes import gauss_legendre
 from onoff_jax.kernels.quick_beta import quick_tail
+from onoff_jax.kernels.shape import gamma_reach
 from onoff_jax.kernels.special import log, log1p
 
 _PANEL_NODES = 40
@@ -27,7 +28,7 @@ def log_bayes_factor_of_huge_range(
     """ln B01 for a range from 0 that would hold the whole posterior even with no background."""
     a, b = n_on + 1, n_off + 1
     log_b01 = log(s_max) + density.log_density_at_zero(a, b, alpha, quick_tail(a, b, alpha))
-    whole = (s_min == 0) & (s_max >= a + jnp.sqrt(2 * _DEPTH * a) + _DEPTH)
+    whole = (s_min == 0) & (s_max >= gamma_reach(_DEPTH, a))
     return log_b01, whole & jnp.isfinite(log_b01)
 
 

@@ -40,22 +40,17 @@ class Regime:
         return suited if self.mode_steps else suited & ~roots.has_peak(a, b, alpha)
 
 
-FEW = Regime(
-    FewCounts(
-        max_on=12,
-        max_background=8,
-        step=0.38,
-        nodes=32,
-        first=0.6,
-        head=8,
-        beta_nodes=0,
-        error=6e-11,
-        grid_power=3,
-        grid_terms=48,
-    ),
-    mode_steps=3,
-    quantile_steps=2,
-    hpd_steps=3,
+_COARSE = FewCounts(
+    max_on=12,
+    max_background=8,
+    step=0.38,
+    nodes=32,
+    first=0.6,
+    head=8,
+    beta_nodes=0,
+    error=6e-11,
+    grid_power=3,
+    grid_terms=48,
 )
 _FINE = FewCounts(
     max_on=24,
@@ -69,11 +64,12 @@ _FINE = FewCounts(
     grid_power=6,
     grid_terms=0,
 )
-FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
+FEW = Regime(_COARSE, mode_steps=3, quantile_steps=2, hpd_steps=3)
 FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)
-# With no counts the density is singular at 0, and a grid must start far closer to it.
-FEW_FAINT = replace(FEW, method=replace(FEW.method, max_on=0, nodes=76, grid_power=6))
+FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
 FEW_LAST = Regime(replace(_FINE, max_on=108), 24, 12, 24)
+# With no counts the density is singular at 0, and a grid must start far closer to it.
+FEW_FAINT = replace(FEW, method=replace(_COARSE, max_on=0, nodes=76, grid_power=6))
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)
 MANY = Regime(

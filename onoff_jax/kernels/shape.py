@@ -91,9 +91,12 @@ def reach(depth: Array | float, a: Array, b: Array, alpha: Array) -> Array:
     half = saddle.rate * linear / 2
     root = depth / (half + jnp.sqrt(half**2 + depth * (1 + saddle.rate * quadratic)))
     # Without Y the posterior would reach further, which bounds it where α is large.
-    return jnp.minimum(
-        peak + root * (linear + quadratic * root), a + jnp.sqrt(2 * depth * a) + depth
-    )
+    return jnp.minimum(peak + root * (linear + quadratic * root), gamma_reach(depth, a))
+
+
+def gamma_reach(depth: Array | float, a: Array) -> Array:
+    """A signal beyond which X alone has a probability of at most exp(−depth)."""
+    return a + jnp.sqrt(2 * depth * a) + depth
 
 
 def log_outline(s: Array, a: Array, b: Array, alpha: Array) -> tuple[Array, Tilt]:
