@@ -79,43 +79,49 @@ class SinhMap(NamedTuple):
 
 
 def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Array:
-    """d ln p/ds, from the continued fraction that raises a by one at each step:
+    """d ln p/ds, from a continued fraction x_{k−1} = N_k/(D_k + x_k) for the shape A = a − 1.
 
-        r_{a+1} = (a − α (b − 1) − s + α s r_a) / (α (a + b − 1) + s − α s r_a)
+    With z = s/β and u = s (1 + d ln p/ds), two recurrences of Tricomi's U(b, A + b, z) give one:
 
-    It forgets its start quickly, so it begins at its own fixed point, corrected for the drift in a.
+        by A alone:  N = −z (A − k),           D = z + b + A − k − 1,  u = −x₀
+        by A and b:  N = (b + k − 1) (A − k),  D = z + b − A + 2k,     u = A − 1 − x₀
+
+    The first forgets its start quickly below the turning point at z = A + b, and the second beyond
+    it. So each begins at its fixed point, corrected for the drift in k.
     """
-    # The fraction is only asymptotic: a long one must not start far below a = 0.
+    shape, z, count = a - 1, s * (1 + 1 / alpha), steps - 1
+    beyond = z > jnp.maximum(shape + b - min(steps / 2, 24), 0.05 * (shape + b))
+    factor, growth = jnp.where(beyond, b - 1, -z), jnp.where(beyond, 1.0, 0.0)
+    base, rise = z + b + jnp.where(beyond, -shape, shape - 1), 3 * growth - 1
+    # The first fraction is only asymptotic: a long one must not start far below A = 0.
     long = steps > _UNROLLED_STEPS
-    skipped = jnp.maximum(steps + 2 - jnp.floor(a) - jnp.floor(0.6 * b), 0.0) if long else 0.0
-    first = a - steps + skipped
-    top, bottom, gain = first - alpha * (b - 1) - s, alpha * (first + b - 1) + s, alpha * s
-    linear = bottom - gain
-    root = jnp.sqrt(jnp.abs(linear**2 - 4 * gain * top))
-    fixed = 2 * top / (linear + root)
-    denominator = bottom - gain * fixed
-    drift = (1 - alpha * fixed) * denominator / root**2
+    most = jnp.minimum(jnp.floor(a) + jnp.floor(0.6 * b) - 3, count)
+    first = jnp.where(beyond, count, most) if long else count
+
+    left, right, linear = shape - first, factor + growth * first, base + rise * first
+    root = jnp.sqrt(jnp.abs(linear**2 + 4 * left * right))
+    fixed, unit = (root - linear) / 2, 1 / root
+    push, drag, lever = growth * left - right, rise * fixed, (linear + fixed) * unit**2
     # Moving alternate nodes' starts by the size of the next correction makes any memory of the
     # start show in the last Chebyshev coefficient, where it is checked.
-    doubt = (gain * jnp.abs(drift) + alpha) / root * 2
-    sign = column(np.resize([1.0, -1.0], len(s)), a)
-    start = fixed - drift * (1 + sign * doubt)
-    unit = 1 / (bottom + alpha * steps)
-    top, bottom, gain, rise = top * unit, bottom * unit, gain * unit, alpha * unit
-    pull = (unit + rise) * gain
+    size = (jnp.abs(push) + jnp.abs(drag)) * lever
+    doubt = size * (size + 1) * unit * column(np.resize([2.0, -2.0], len(s)), a)
+    start = fixed + (push - drag) * lever + doubt
 
-    def step(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        # The same as a three-term recurrence, whose operations wait less for one another.
-        drag, below = state
-        taken = k - skipped
-        raised = (first + taken) * pull * below, (bottom + gain + taken * rise) * below - drag
-        return jax.tree.map(partial(jnp.where, taken < 0), state, raised) if long else raised
+    def step(taken: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        # x = above/below, scaled by `unit`: these operations wait less for one another.
+        (above, below), k = state, count - taken
+        numerator = (shape - k) * (factor * unit**2 + k * (growth * unit**2))
+        stepped = numerator * below, (base * unit + k * (rise * unit)) * below + above
+        return jax.tree.map(partial(jnp.where, k > first), state, stepped) if long else stepped
 
-    state = gain * (1 + start), jnp.ones_like(s)
-    drag, below = lax.fori_loop(0, steps - 1, step, state, unroll=19 if long else True)
-    # The last step is as written above, so that a slope near 0 keeps its digits.
-    taken, above = steps - 1 - skipped, drag - gain * below
-    return jnp.divide((top + taken * unit) * below + above, (bottom + taken * rise) * below - above)
+    state = start * unit, jnp.ones_like(s)
+    above, below = lax.fori_loop(0, count, step, state, unroll=19 if long else True)
+    # A last step to a, on the slope itself, lets one near 0 keep its digits.
+    below *= unit
+    tilt = alpha * ((growth * (shape - 1) - s) * below - above)
+    top, bottom = shape - alpha * (b - 1) - s, alpha * (shape + b - 1) + s
+    return jnp.divide(top * below + tilt, bottom * below - tilt)
 
 
 @dataclass(frozen=True)
@@ -130,8 +136,6 @@ class ManyCounts:
     """Steps of the continued fraction for the slope."""
     nodes: int = 0
     """Or, nodes of a quadrature for it, which is slower but never fails."""
-    least_background: float = 0.0
-    """Below this βb, the series is seldom long enough for a row with few on counts."""
 
     @cached_property
     def _log_series(self) -> Table:
@@ -152,8 +156,7 @@ class ManyCounts:
 
     def covers(self, a: Values, b: Values, alpha: Values) -> Values:
         """Whether there are enough counts to smooth out the singularity at s = 0."""
-        smooth = (a > 25) | (alpha * b >= self.least_background * (1 + alpha))
-        return (a + b > 12) & smooth
+        return a + b > 12
 
     def __call__(self, a: Array, b: Array, alpha: Array) -> Posterior:
         """The posterior of each row."""

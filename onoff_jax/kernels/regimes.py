@@ -53,7 +53,7 @@ _COARSE = FewCounts(
     grid_terms=48,
 )
 _FINE = FewCounts(
-    max_on=24,
+    max_on=108,
     max_background=40,
     step=0.27,
     nodes=130,
@@ -67,25 +67,24 @@ _FINE = FewCounts(
 FEW = Regime(_COARSE, mode_steps=3, quantile_steps=2, hpd_steps=3)
 FEW_FALLING = replace(FEW, mode_steps=0, hpd_steps=2)
 FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
-FEW_LAST = Regime(replace(_FINE, max_on=108), 24, 12, 24)
+FEW_LAST = Regime(_FINE, mode_steps=24, quantile_steps=12, hpd_steps=24)
 # With no counts the density is singular at 0, and a grid must start far closer to it.
 FEW_FAINT = replace(FEW, method=replace(_COARSE, max_on=0, nodes=76, grid_power=6))
+FEW_POINTWISE = replace(FEW, method=replace(_COARSE, grid_terms=0))
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)
-MANY = Regime(
-    ManyCounts(depth=23, slope_terms=24, survival_terms=52, steps=20, least_background=1.5), 2, 2, 3
-)
+MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=60, steps=20), 2, 2, 3)
 MANY_DEEP = Regime(ManyCounts(depth=31, slope_terms=26, survival_terms=64, steps=20), 3, 3, 4)
 MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=56, survival_terms=80, steps=96), 4, 4, 5)
 MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)
-RARE = (FEW_FINE, MANY_FINE, FEW_LAST, MANY_LAST)
-GRID_LADDER = (FEW, FEW_FAINT, MANY_FALLING, MANY, *RARE)
+RARE = (FEW_LAST, MANY_LAST)
+GRID_LADDER = (FEW, FEW_FAINT, MANY_FALLING, MANY, FEW_POINTWISE, MANY_FINE, *RARE)
 
 
 def ladder(level: float = 0.0) -> tuple[Regime, ...]:
     """The regimes in the order to try them, given the highest level that is asked for."""
     usual = (MANY_FALLING, FEW, MANY) if level <= 0.995 else (FEW, MANY_DEEP)
-    return FEW_FALLING, *usual, *RARE
+    return FEW_FALLING, *usual, FEW_FINE, MANY_FINE, *RARE
 
 
 def _within(error: Array, posterior: Posterior, level: Array | float = 0.0) -> Array:
