@@ -190,6 +190,7 @@ class FewCounts:
                 slope=ratio - 1,
                 curvature=jnp.where(steps == 0, lowest / density, backward) - ratio**2,
                 error=self.error * factor * survival,
+                slope_error=0.0,
             )
 
         def log_density(fractions: Table) -> Array:

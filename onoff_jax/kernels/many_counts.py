@@ -102,26 +102,30 @@ def fraction_slope(s: Array, a: Array, b: Array, alpha: Array, steps: int) -> Ar
     root = jnp.sqrt(jnp.abs(linear**2 + 4 * left * right))
     fixed, unit = (root - linear) / 2, 1 / root
     push, drag, lever = growth * left - right, rise * fixed, (linear + fixed) * unit**2
-    # Moving alternate nodes' starts by the size of the next correction makes any memory of the
-    # start show in the last Chebyshev coefficient, where it is checked.
+    start = fixed + (push - drag) * lever
     size = (jnp.abs(push) + jnp.abs(drag)) * lever
-    doubt = size * (size + 1) * unit * column(np.resize([2.0, -2.0], len(s)), a)
-    start = fixed + (push - drag) * lever + doubt
+    # The size of the next correction, weighted since only a node or two may remember it.
+    doubt = size * (size + 1) * unit * len(s)
 
-    def step(taken: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def step(taken: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
         # x = above/below, scaled by `unit`: these operations wait less for one another.
-        (above, below), k = state, count - taken
+        (above, below, memory), k = state, count - taken
         numerator = (shape - k) * (factor * unit**2 + k * (growth * unit**2))
-        stepped = numerator * below, (base * unit + k * (rise * unit)) * below + above
+        denominator = base * unit + k * (rise * unit)
+        stepped = numerator * below, denominator * below + above, numerator * memory
         return jax.tree.map(partial(jnp.where, k > first), state, stepped) if long else stepped
 
-    state = start * unit, jnp.ones_like(s)
-    above, below = lax.fori_loop(0, count, step, state, unroll=19 if long else True)
+    state = start * unit, jnp.ones_like(s), doubt * unit**2
+    above, below, memory = lax.fori_loop(0, count, step, state, unroll=19 if long else True)
     # A last step to a, on the slope itself, lets one near 0 keep its digits.
     below *= unit
     tilt = alpha * ((growth * (shape - 1) - s) * below - above)
     top, bottom = shape - alpha * (b - 1) - s, alpha * (shape + b - 1) + s
-    return jnp.divide(top * below + tilt, bottom * below - tilt)
+    divisor = bottom * below - tilt
+    # With alternating signs, the start's effect shows in the last Chebyshev coefficient, where it
+    # is checked. As a second result it would make XLA work out the whole fraction twice.
+    effect = column(np.resize([1.0, -1.0], len(s)), a) * alpha * (1 + alpha) * shape
+    return jnp.divide(top * below + tilt + effect * jnp.abs(memory) / divisor, divisor)
 
 
 @dataclass(frozen=True)
@@ -195,6 +199,8 @@ class ManyCounts:
         unresolved = jnp.abs(survival_series[-3]) + jnp.abs(survival_series[-2])
         error = (0.05 * (under + over) + unresolved) / mass + 1e-15
         log_error = jnp.abs(rate_series[-1]) + 0.3 * jnp.abs(rate_series[-2])
+        # A fraction's error may sit at one node, and the series shares it among all its terms.
+        spread = self.slope_terms / 2 if self.steps else 2
         sound = jnp.maximum(log_error, error) < tolerance(a, b) / 10
 
         def sums(s: Array) -> tuple[Array, ...]:
@@ -212,6 +218,7 @@ class ManyCounts:
                 slope=slope,
                 curvature=(bend - slope * (s - axis.centre) * (axis.span / 2) ** 2) * speed**2,
                 error=error,
+                slope_error=spread * log_error * speed,
             )
 
         def grid(_: int) -> Grid:

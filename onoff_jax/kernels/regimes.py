@@ -84,7 +84,7 @@ GRID_LADDER = (FEW, FEW_FAINT, MANY_FALLING, MANY, FEW_POINTWISE, MANY_FINE, *RA
 def ladder(level: float = 0.0) -> tuple[Regime, ...]:
     """The regimes in the order to try them, given the highest level that is asked for."""
     usual = (MANY_FALLING, FEW, MANY) if level <= 0.995 else (FEW, MANY_DEEP)
-    return FEW_FALLING, *usual, FEW_FINE, MANY_FINE, *RARE
+    return FEW_FALLING, *usual, FEW_FINE, FEW_LAST, MANY_FINE, MANY_LAST
 
 
 def _within(error: Array, posterior: Posterior, level: Array | float = 0.0) -> Array:

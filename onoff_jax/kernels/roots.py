@@ -90,7 +90,8 @@ def mode(posterior: Posterior, steps: int) -> tuple[Root, Array]:
         (s,), (point,) = signals, points
         # Newton's method on 1/(1 + slope), which is linear in s for a gamma law.
         step = point.slope * (1 + point.slope) / jnp.abs(point.curvature)
-        return (jnp.clip(s + step, jnp.maximum(0.03 * s, low), high),), (step, point.curvature)
+        moved = jnp.clip(s + step, jnp.maximum(0.03 * s, low), high)
+        return (moved,), (step, point.curvature, point.slope_error)
 
     # The density's differential equation gives mode = excess + α · mode · curvature.
     variance = jnp.clip(excess, 0.0, a - 1) + (1 + alpha) * jnp.minimum(alpha * b, a)
@@ -98,9 +99,11 @@ def mode(posterior: Posterior, steps: int) -> tuple[Root, Array]:
     start = jnp.maximum(
         jnp.minimum(excess / (1 + alpha / jnp.maximum(variance, 0.5)), ceiling), low
     )
-    (s,), (step, curvature) = _iterate(posterior, refine, (start,), steps)
+    (s,), (step, curvature, slope_error) = _iterate(posterior, refine, (start,), steps)
 
-    error = jnp.minimum(_remaining(step, _smooth_within(s, posterior), 2), high)
+    # With a large α the posterior is wide and flat, and peaks just before the narrow edge of X.
+    smooth = jnp.minimum(_smooth_within(s, posterior), jnp.sqrt(a) / 2)
+    error = jnp.minimum(_remaining(step, smooth, 2) + slope_error / jnp.abs(curvature), high)
     # Where the density already falls at s, the peak is no further away than 0 is.
     error = jnp.where(step < 0, jnp.minimum(error, s - step), error)
     error = jnp.where((s <= low) & (low > 0), low, error)
@@ -237,7 +240,7 @@ def _cubic_step(ratio: Array, slope: Array, second: Array, third: Array) -> Arra
 def _smooth_within(s: Array, posterior: Posterior) -> Array:
     """The distance over which the density near s is smooth; with few counts 0 is singular."""
     a, b, alpha = posterior.row
-    to_singularity = s + jnp.where(a + b > 4, alpha * b / (1 + alpha), 1e-30)
+    to_singularity = s + jnp.where(a + b > 6, alpha * b / (1 + alpha), 1e-30)
     return jnp.minimum(to_singularity, width(a, b, alpha))
 
 

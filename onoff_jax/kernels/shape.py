@@ -24,6 +24,7 @@ class Point(NamedTuple):
     """d² ln p/ds²."""
     error: Array
     """An estimate of the absolute error of `survival`."""
+    slope_error: Array | float
 
 
 class Grid(NamedTuple):
