@@ -38,6 +38,13 @@ def deficits(rng, size):
     return np.floor(alpha * n_off * rng.random(size) ** 4 / 2), n_off, alpha
 
 
+def bright(rng, size):
+    """Sources on a faint background, as in a catalog of detections in X-rays or gamma rays."""
+    alpha, background = log_uniform(rng, 0.01, 1, size), log_uniform(rng, 0.03, 3, size)
+    signal = log_uniform(rng, 3, 1e3, size)
+    return rng.poisson(background + signal), rng.poisson(background / alpha), alpha
+
+
 def sky_map(rng, size):
     """One alpha and one background, so that a few thousand rows repeat."""
     return rng.poisson(20, size), rng.poisson(100, size), np.full(size, 0.2)
@@ -57,7 +64,8 @@ def domain(rng, size):
 
 
 KINDS = {
-    kind.__name__: kind for kind in (survey, sparse, large, fractional, deficits, sky_map, domain)
+    kind.__name__: kind
+    for kind in (survey, sparse, large, fractional, deficits, bright, sky_map, domain)
 }
 
 

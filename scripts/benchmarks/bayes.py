@@ -15,6 +15,7 @@ KINDS = {
     "large": "counts of 1e4 to 1e9",
     "fractional": "counts not whole",
     "deficits": "deep deficits",
+    "bright": "bright sources on a faint background",
 }
 LEVELS = ((0.9, 0.95), (0.1, 0.5), (0.9973, 0.9973), (1 - 5.7e-7, 1 - 2.9e-7))
 

@@ -1,5 +1,6 @@
 """Compilation, devices, and what importing and running the package leave alone."""
 
+from threading import Barrier
 from types import SimpleNamespace
 
 import jax
@@ -8,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import onoff_jax as oj
-from onoff_jax.engine import executables, programs
+from onoff_jax.engine import devices, executables, programs
 from onoff_jax.engine.rows import Rows
 from onoff_jax.engine.runner import compute
 from onoff_jax.engine.stage import Stage
@@ -48,6 +49,23 @@ def test_more_rows_and_a_short_last_chunk_add_no_traces(folder):
         add(rows)
     assert len(traces) == first > 0
     assert not folder.exists()
+
+
+def test_stages_compile_side_by_side_but_only_if_some_row_needs_them(folder, monkeypatch):
+    monkeypatch.setattr(devices, "cores", lambda: 2)
+    both = Barrier(2, timeout=60)
+
+    def labelled(label, n_on, n_off, alpha):
+        both.wait()
+        return n_on + label, alpha > 0
+
+    def work(block, columns, outputs):
+        below = {k: lambda n_on, *_, k=k: n_on < k for k in (10, 5, 20, 30)}
+        block.solve([Stage(labelled, (k,), suits=below[k]) for k in below], columns, outputs)
+
+    (total,) = compute(work, Rows(n_on=[1, 15, 7], n_off=1, alpha=1), [0], "cpu")
+    assert total.tolist() == [11, 35, 17]
+    assert [plan.stage.static for plan in programs._compiled] == [(10,), (20,)]
 
 
 @pytest.mark.skipif(bool(jax.config.jax_compilation_cache_dir), reason="JAX's own cache is on")

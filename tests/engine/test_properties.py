@@ -95,6 +95,20 @@ def test_a_grid_resolves_its_own_row(prior):
     assert (np.abs(logpdf[:, some].T - direct) <= tolerance("logpdf", direct, *ROW[:2])).all()
 
 
+@pytest.mark.parametrize("points", [16, 77, 3000])
+def test_grids_of_other_lengths_among_bad_rows(points):
+    n_on, n_off, alpha = (column[:70].copy() for column in ROW)
+    n_on[::9] = -1
+    with pytest.warns(oj.BadRowsWarning):
+        signal, logpdf = oj.posterior_grid(n_on, n_off, alpha, points=points)
+    good = n_on >= 0
+    assert np.isnan(signal[~good]).all() and np.isnan(logpdf[~good]).all()
+    assert (np.diff(signal[good]) > 0).all()
+    row = n_on[good], n_off[good], alpha[good]
+    direct = oj.posterior_logpdf(signal[good].T, *row)
+    assert (np.abs(logpdf[good].T - direct) <= tolerance("logpdf", direct, *row[:2])).all()
+
+
 def test_one_pass_gives_summaries_and_grids():
     row = [15, 0, 400], [19, 15, 2000], 0.1
     columns, plain = Analysis(grid=256)(*row), oj.analyze(*row)

@@ -136,6 +136,24 @@ def test_a_wide_interval_of_a_posterior_that_rises_exponentially():
     assert max(exact.errors({"hpd_low": found.hpd_low, "hpd_high": found.hpd_high}).values()) <= 1
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        (3.0969892492645528, 0.09594335336554893, 9.745182925164606),
+        (10.894261109441253, 0.967318702677868, 20.947729369185733),
+        (96.57415776304963, 0.3033539124177602, 186.88004151025592),
+        (392, 3, 21.994286530540474),
+        (475.3562178012187, 3.34452429166907, 17.469624942045098),
+    ],
+)
+def test_flat_topped_posteriors_in_every_regime(row):
+    """With a large alpha and few off counts, a small error in the slope moves the mode far."""
+    exact = ExactRow(*row)
+    found = [references.summary_by(stage, *row) for stage in ladders.posterior(regimes.summary)]
+    vouched = [summary for summary in found if not np.isnan(summary["mode"])]
+    assert max(max(exact.errors(summary).values()) for summary in vouched) <= 0.5
+
+
 def test_the_ends_of_the_signal_axis():
     signal = [-np.inf, -1, np.inf]
     assert oj.posterior_logpdf(signal, 3, 4, 0.2).tolist() == [-np.inf] * 3
