@@ -52,10 +52,11 @@ class Block(NamedTuple):
             shape = stage.shape(self.device, len(index), len(self.status))
             return Plan(stage, self.device, *shape, len(columns), len(constants))
 
-        def upcoming(first: Stage) -> Iterator[Plan]:
-            """The stages that are needed even if each vouches for all its rows."""
+        def upcoming(current: Stage, taken: Index) -> Iterator[Plan]:
+            """The later stages that are needed even if each vouches for all its rows."""
             left = pending.copy()
-            for stage, index in _turns(ladder[ladder.index(first) :], columns, left):
+            left[taken] = False
+            for stage, index in _turns(ladder[ladder.index(current) + 1 :], columns, left):
                 left[index] = False
                 yield plan(stage, index)
 
@@ -63,7 +64,7 @@ class Block(NamedTuple):
         store: Callable[[], None] | None = None
         for stage, index in _turns(ladder, columns, pending):
             now = plan(stage, index)
-            program = programs.get(now, upcoming(stage))
+            program = programs.get(now, upcoming(stage, index))
             for place, size, packed in _batches(columns, index, now):
                 tiles = -(-size // now.tile)
                 launched = program(packed, np.array([tiles, *constants], np.float64))

@@ -1,7 +1,7 @@
 """Grids: a kernel gives a few weights for each row, and the host expands them into its points.
 
 Moving a grid, at 4 kB a row, costs more than making it. This way it is made beside its place in
-the result, and never crosses from a device.
+the result. Only the last resorts at few counts give every point themselves.
 """
 
 import math
@@ -20,7 +20,7 @@ POINTS = (16, 2**14)
 """The fewest and the most."""
 
 _CACHED_VALUES = 2**17
-# For a usual grid of so few rows, OpenBLAS starts no threads to compete with ours.
+# Rows are multiplied in groups so small that OpenBLAS starts no threads to compete with ours.
 _PRODUCT_ROWS = 16
 
 

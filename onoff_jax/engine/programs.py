@@ -51,9 +51,24 @@ def get(plan: Plan, upcoming: Iterable[Plan]) -> Compiled:
     if (found := _compiled.get(plan)) is not None:
         return found
     with _compiling, ThreadPoolExecutor(devices.cores()) as pool:
-        missing = [each for each in dict.fromkeys([plan, *upcoming]) if each not in _compiled]
-        _compiled.update(zip(missing, pool.map(_compile, missing), strict=True))
+        others = list(upcoming)
+        shared = iter(others)
+        try:
+            # Once the main thread has ended, Python starts no helpers.
+            with suppress(RuntimeError):
+                for _ in others[: devices.cores() - 1]:
+                    pool.submit(_keep, shared)
+            _keep([plan])
+            _keep(shared)
+        finally:
+            others.clear()
     return _compiled[plan]
+
+
+def _keep(plans: Iterable[Plan]) -> None:
+    for plan in plans:
+        if plan not in _compiled:
+            _compiled[plan] = _compile(plan)
 
 
 def program(stage: Stage, tile: int) -> Callable[[Array, Array], tuple[Array, ...]]:

@@ -8,6 +8,7 @@ import io
 import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
@@ -122,7 +123,8 @@ def _release(stream: BinaryIO, offset: int = 0, size: int = 0) -> None:
     of old ones for their copy.
     """
     if hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(stream.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
+        with suppress(OSError):
+            os.posix_fadvise(stream.fileno(), offset, size, os.POSIX_FADV_DONTNEED)
 
 
 def _common_layout(paths: Sequence[Path]) -> tuple[dict[str, _Dataset], int]:

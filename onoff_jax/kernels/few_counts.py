@@ -108,7 +108,7 @@ class FewCounts:
         return self._fractions(np.linspace(-1, 1, points), self.grid_power)
 
     def grid_bases(self, points: int) -> tuple[Table, Table] | None:
-        """To a grid: from the first s and the row's range, and the first ln p and its series."""
+        """The matrices from a `Grid` to its points: its weights are the range, and a series."""
         if not self.grid_terms:
             return None
         fractions = self._grid_fractions(points)
@@ -203,7 +203,7 @@ class FewCounts:
             return log(once(climb([ladder.density], s, lower, base)[0])) + (log_constant - s)
 
         def grid(points: int) -> Grid:
-            if points:
+            if not self.grid_terms:
                 fractions = self._grid_fractions(points)
                 values = log_density(fractions)
                 signals, logpdfs = scale * column(fractions[1:], scale), values[1:]

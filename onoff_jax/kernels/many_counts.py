@@ -151,7 +151,7 @@ class ManyCounts:
         return np.asarray(chebvander(x, self.slope_terms) @ self._log_series)
 
     def grid_bases(self, points: int) -> tuple[Table, Table]:
-        """For both s and ln p: from the first value, and d/dx at the nodes, to a grid."""
+        """The matrices from a `Grid` to its points: its weights are d/dx at the nodes."""
         # A posterior cut off at 0 is steepest there.
         even = np.linspace(0, 1, points)
         integral = self._log_values(even * (1 + 3 * even) / 2 - 1)

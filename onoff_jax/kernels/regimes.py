@@ -70,6 +70,7 @@ FEW_FINE = Regime(_FINE, mode_steps=4, quantile_steps=4, hpd_steps=6)
 FEW_LAST = Regime(_FINE, mode_steps=24, quantile_steps=12, hpd_steps=24)
 # With no counts the density is singular at 0, and a grid must start far closer to it.
 FEW_FAINT = replace(FEW, method=replace(_COARSE, max_on=0, nodes=76, grid_power=6))
+# For grids whose series would need too many terms.
 FEW_POINTWISE = replace(FEW, method=replace(_COARSE, grid_terms=0))
 
 MANY_FALLING = Regime(ManyCounts(depth=23, slope_terms=16, survival_terms=36, steps=10), 0, 2, 2)

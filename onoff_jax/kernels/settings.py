@@ -19,5 +19,6 @@ def kernel_settings() -> Iterator[None]:
         jax.numpy_dtype_promotion("standard"),
         jax.debug_nans(False),
         jax.debug_infs(False),
+        jax.disable_jit(False),
     ):
         yield

@@ -25,10 +25,15 @@ class Point(NamedTuple):
     error: Array
     """An estimate of the absolute error of `survival`."""
     slope_error: Array | float
+    """Likewise for `slope`."""
 
 
 class Grid(NamedTuple):
-    """Signals that span a posterior, and ln p there: the first, then the rest on a new axis."""
+    """Signals that span a posterior, and ln p there.
+
+    Each is its first value and, on a new axis, weights: together, times one of the method's
+    `grid_bases`, they give the points. Without bases the weights are the other points.
+    """
 
     first_signal: Array
     signals: Array
@@ -52,7 +57,7 @@ class Posterior(NamedTuple):
     at_zero: Array
     """The density at 0, or a lower bound on it."""
     grid: Callable[[int], Grid]
-    """A grid of that many points or, with 0, weights for the method's `grid_bases`."""
+    """Given the number of points, which only a method without `grid_bases` needs."""
     sound: Array
     """Whether the method's own checks passed."""
 

@@ -65,7 +65,7 @@ def test_stages_compile_side_by_side_but_only_if_some_row_needs_them(folder, mon
 
     (total,) = compute(work, Rows(n_on=[1, 15, 7], n_off=1, alpha=1), [0], "cpu")
     assert total.tolist() == [11, 35, 17]
-    assert [plan.stage.static for plan in programs._compiled] == [(10,), (20,)]
+    assert {plan.stage.static for plan in programs._compiled} == {(10,), (20,)}
 
 
 @pytest.mark.skipif(bool(jax.config.jax_compilation_cache_dir), reason="JAX's own cache is on")
@@ -102,6 +102,23 @@ def test_a_gpus_chunk_follows_its_free_memory(free_gb, rows):
 def test_the_whole_chunks_of_a_gpu_give_the_same_rows(monkeypatch):
     monkeypatch.setattr(Stage, "shape", lambda *_: (256, 256))
     add(1000)
+
+
+def test_a_thread_that_outlives_the_main_one_can_compile(python):
+    script = """
+import threading, onoff_jax as oj
+cdf = oj.posterior_cdf
+def late():
+    threading.main_thread().join()
+    print(cdf(0, [3, 300], [4, 400], 0.2))
+threading.Thread(target=late).start()
+"""
+    assert python("-c", script) == "[0. 0.]"
+
+
+def test_the_callers_disabling_of_jit_does_not_reach_the_engine(folder):
+    with jax.disable_jit():
+        add(5)
 
 
 def test_a_missing_gpu_is_an_error():
