@@ -97,7 +97,9 @@ class Cumulative:
             series = Chebyshev.fit(points, values, degree, domain=(low, high))
             # A panel that is both short and light, near s = 0, needs fewer digits.
             weight = min(1, max(float(self._signal(high)) / self._scale, math.exp(values.max())))
-            if np.abs(series.coef[-2:]).max() < min(1e-12 / weight, 1e-3):
+            # Far out in a tail, where no mass is left, the logarithm's own rounding sets a floor.
+            rounding = 1e-14 * np.abs(values).min()
+            if np.abs(series.coef[-2:]).max() < max(min(1e-12 / weight, 1e-3), rounding):
                 yield series
                 return
         if splits == 10:

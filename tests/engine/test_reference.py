@@ -144,6 +144,7 @@ def test_a_wide_interval_of_a_posterior_that_rises_exponentially():
         (96.57415776304963, 0.3033539124177602, 186.88004151025592),
         (392, 3, 21.994286530540474),
         (475.3562178012187, 3.34452429166907, 17.469624942045098),
+        (81914, 19, 8786.8),
     ],
 )
 def test_flat_topped_posteriors_in_every_regime(row):
