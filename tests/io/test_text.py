@@ -134,7 +134,7 @@ def test_a_first_row_without_values_stays_a_row(saved, row):
         ("n_on,n_off,alpha\n[ct/s],[ct/s],\n1,2,0.1\n", "holds rates"),
         (CLEAN.encode("latin-1"), "UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04", "spreadsheet"),
     ],
 )
