@@ -68,11 +68,13 @@ SIGNIFICANCES = (Stage(_significances, tile=264),)
 """ln B01, the z-value and Li & Ma, from a row and the n_off and alpha of its `Model`."""
 LOG_DENSITY = tuple(Stage(density.log_density, (nodes,)) for nodes in density.NODES)
 
+# Few rows need these. The last resorts take them one by one, which saves much compiling.
+_TILES = {regimes.FEW_FINE: 40, regimes.MANY_FINE: 40, regimes.FEW_LAST: 1, regimes.MANY_LAST: 1}
+
 
 def stage(task: Kernel, regime: regimes.Regime) -> Stage:
     """One of the functions in `kernels.regimes`, in one regime."""
-    # Few rows need the rare ones, so those take rows one by one, which saves much compiling.
-    return Stage(task, (regime,), tile=1 if regime in regimes.RARE else 136, suits=regime.suits)
+    return Stage(task, (regime,), tile=_TILES.get(regime, 136), suits=regime.suits)
 
 
 @lru_cache

@@ -61,6 +61,8 @@ def _block_rows(rows: int, points: int, device: Device, workers: int) -> int:
     """Blocks that give each thread the same number of rows."""
     weight = 1 + points // 256
     largest = _CPU_BLOCK if device.platform == "cpu" else _GPU_BLOCK
+    if device.platform == "cpu" and rows * weight <= largest:
+        workers = devices.cores()  # A spare thread would only add calls.
     blocks = workers * max(math.ceil(rows * weight / (largest * workers)), 1)
     return max(math.ceil(rows / blocks), _LEAST_BLOCK // weight, 1)
 

@@ -196,7 +196,8 @@ class ManyCounts:
         under, over = jnp.where(low > 0, beyond[0], 0.0), beyond[1]
         mass = apply(chebvander(-1.0, self.survival_terms)[0] @ integral, values) + under + over
         log_mass = log(mass)
-        unresolved = jnp.abs(survival_series[-3]) + jnp.abs(survival_series[-2])
+        # Not taken from the series, which a grid then need not work out.
+        unresolved = jnp.abs(apply(integral[-3:-1], values)).sum(axis=0)
         error = (0.05 * (under + over) + unresolved) / mass + 1e-15
         log_error = jnp.abs(rate_series[-1]) + 0.3 * jnp.abs(rate_series[-2])
         # A fraction's error may sit at one node, and the series shares it among all its terms.

@@ -78,8 +78,7 @@ MANY = Regime(ManyCounts(depth=23, slope_terms=24, survival_terms=60, steps=20),
 MANY_DEEP = Regime(ManyCounts(depth=31, slope_terms=26, survival_terms=64, steps=20), 3, 3, 4)
 MANY_FINE = Regime(ManyCounts(depth=33, slope_terms=56, survival_terms=80, steps=96), 4, 4, 5)
 MANY_LAST = Regime(ManyCounts(depth=34, slope_terms=160, survival_terms=192, nodes=96), 12, 12, 16)
-RARE = (FEW_LAST, MANY_LAST)
-GRID_LADDER = (FEW, FEW_FAINT, MANY_FALLING, MANY, FEW_POINTWISE, MANY_FINE, *RARE)
+GRID_LADDER = (FEW, FEW_FAINT, MANY_FALLING, MANY, FEW_POINTWISE, MANY_FINE, FEW_LAST, MANY_LAST)
 
 
 def ladder(level: float = 0.0) -> tuple[Regime, ...]:

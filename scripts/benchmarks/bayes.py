@@ -47,7 +47,7 @@ def measure(quick: bool) -> Iterator[Line]:
     yield compare("log_bayes_factor", on(oj.log_bayes_factor), "SciPy", on(peers.log_b01), 4)
     yield compare("li_ma", on(oj.li_ma), "gammapy", on(peers.gammapy_li_ma), 4, repeats=15)
     grids = on(oj.posterior_grid, size // 5)
-    yield compare("posterior_grid, 256 points", grids, "analyze", analyze, 1 / 3)
+    yield compare("posterior_grid, 256 points", grids, "analyze", analyze, 1 / 3, repeats=11)
     ones = partial(np.ones, (2, size // 5, 256)), size // 5
     yield compare("posterior_grid, 256 points", grids, "np.ones of its size", ones)
     ours, theirs = (on(_singly(function), 200) for function in (oj.analyze, peers.gammapy_analysis))
