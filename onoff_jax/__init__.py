@@ -11,7 +11,7 @@ from typing import Any
 
 from onoff_jax import forks
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 forks.watch()
 

@@ -20,7 +20,7 @@ from .engine.result import Result as Result
 from .errors import BadRowsWarning as BadRowsWarning
 from .errors import InputError as InputError
 from .io.catalog import read_catalog as read_catalog
-from .io.results import read_results as read_results
+from .io.results.reader import read_results as read_results
 from .plots.catalog import plot_comparison as plot_comparison
 from .plots.catalog import plot_significances as plot_significances
 from .plots.posterior import plot_posterior as plot_posterior

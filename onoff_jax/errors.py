@@ -13,7 +13,10 @@ _FILTERS_LOCK = threading.RLock()
 
 
 class InputError(ValueError):
-    """A bad call or file. The message is one sentence that says what to do."""
+    """A bad call or file. The message is one sentence that says what to do.
+
+    It names an option as Python does, in backticks: `n_on`. A command shows that as its flag.
+    """
 
 
 class BadRowsWarning(UserWarning):

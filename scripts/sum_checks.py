@@ -15,8 +15,8 @@ from markdown_table import print_table
 from scipy import optimize, stats
 
 import onoff_jax as oj
-from onoff_jax.io.sums import sum_measurements
 from onoff_jax.studies.flux import weighted_sum
+from onoff_jax.sums import sum_measurements
 
 THRESHOLDS = np.array([3, 4])
 NOMINAL = stats.norm.sf(THRESHOLDS)

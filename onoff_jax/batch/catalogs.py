@@ -121,7 +121,7 @@ def catalog_job(
         },
         files=catalog.files,
         stamps=catalog.stamps,
-        attributes={"columns": meanings, "units": units, "inputs": inputs},
+        attributes={"kind": "catalog", "columns": meanings, "units": units, "inputs": inputs},
         device=partial(describe, analysis.device),
         rows=catalog.rows,
         repeatable=catalog.seekable,

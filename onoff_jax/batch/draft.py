@@ -22,8 +22,8 @@ from numpy.typing import NDArray
 from onoff_jax.errors import InputError
 from onoff_jax.io.atomic import publish
 from onoff_jax.io.files import read_range
-from onoff_jax.io.results import read_results
-from onoff_jax.io.results_layout import Contents, Dataset, LaidOutFile, common_layout
+from onoff_jax.io.results.layout import Contents, Dataset, LaidOutFile, common_layout
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import open_contents
 from onoff_jax.io.text_size import ALWAYS_ALLOWED_WIDTH
 

@@ -50,7 +50,7 @@ class Job[T]:
     files: tuple[str, ...] = ()
     """The files that are read. They are never overwritten."""
     attributes: Mapping[str, Any] = field(default_factory=dict)
-    """Further attributes of the result file: `columns` (their meanings), `units`, `inputs`."""
+    """More attributes of the result file: `kind`, `columns` (their meanings), `units`, `inputs`."""
     device: Callable[[], str] = _cpu
     """Names the device; called where `function` runs."""
     rows: int | None = None

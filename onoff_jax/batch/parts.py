@@ -26,7 +26,7 @@ from onoff_jax.io.atomic import (
     remove_abandoned,
     try_lock,
 )
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows, join_results, write_contents
 
 _LOCK = "onoff.lock"

@@ -16,7 +16,7 @@ from onoff_jax.batch.tally import Tally
 from onoff_jax.errors import InputError
 from onoff_jax.io.atomic import OutputExistsError, check_output, check_room
 from onoff_jax.io.prefetch import map_ahead, prefetch
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows
 from onoff_jax.io.stamps import Stamps, stamp_files
 
@@ -139,6 +139,7 @@ def _compute_here[T](
 
 def _attributes[T](job: Job[T], fingerprint: str, shard: Shard | None) -> dict[str, Any]:
     return {
+        "kind": "table",
         **job.attributes,
         **{key: job.settings[key] for key in _PLAIN_SETTINGS if key in job.settings},
         "settings": dict(job.settings),

@@ -11,7 +11,7 @@ from onoff_jax.batch.job import Job, Outcome, Piece
 from onoff_jax.batch.parts import join
 from onoff_jax.errors import InputError
 from onoff_jax.io.atomic import check_output
-from onoff_jax.io.results import Results, read_results
+from onoff_jax.io.results.reader import Results, read_results
 
 _OF_ONE_SHARD = ("shard", "format_version")
 

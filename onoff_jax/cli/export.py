@@ -18,7 +18,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write the results, and the input's other columns, as CSV, ECSV, FITS or Parquet."""
-    from onoff_jax.io.export import export_results
+    from onoff_jax.io.results.export import export_results
 
     with warnings.catch_warnings(record=True, action="always", category=ExportWarning) as caught:
         rows = export_results(results, table, overwrite=overwrite)

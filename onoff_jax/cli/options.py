@@ -75,7 +75,7 @@ def measurement(n_on: str, n_off: str, alpha: str) -> tuple[float, float, float]
 
 def number(name: str, text: str, *, ratio: bool = False) -> float:
     """A number as typed; with `ratio`, also one such as 33/525."""
-    from onoff_jax.io.numbers import AmbiguousNumber, Marks, parse_number
+    from onoff_jax.io.tables.numbers import AmbiguousNumber, Marks, parse_number
 
     try:
         value = parse_number(text, Marks(), ratio=ratio)

@@ -109,7 +109,7 @@ def population(
 def _selection(found: "Population", block: "Block", rate: float, top: int) -> str:
     import numpy as np
 
-    from onoff_jax.io.results_text import as_text
+    from onoff_jax.io.results.text import as_text
     from onoff_jax.studies.tables import aligned
 
     chosen = np.flatnonzero(found.select(rate))

@@ -9,8 +9,8 @@ from onoff_jax.cli.output import ResultFile, plural
 from onoff_jax.errors import printable
 
 if TYPE_CHECKING:
-    from onoff_jax.io.results import Results
-    from onoff_jax.io.results_summary import Summary
+    from onoff_jax.io.results.reader import Results
+    from onoff_jax.studies.summary import Summary
 
 
 def show(
@@ -23,8 +23,8 @@ def show(
     ] = None,
 ) -> None:
     """Summarize a result file, and list its most significant rows."""
-    from onoff_jax.io.results import read_results
-    from onoff_jax.io.results_summary import summarize
+    from onoff_jax.io.results.reader import read_results
+    from onoff_jax.studies.summary import summarize
 
     file = read_results(results)
     summary = summarize(file, top=top, threshold=threshold)
@@ -71,8 +71,8 @@ def _description(file: "Results") -> list[str]:
 def _table(summary: "Summary", trials: float) -> str:
     from rich.cells import cell_len
 
-    from onoff_jax.io.results_summary import after_trials
-    from onoff_jax.io.results_text import as_text
+    from onoff_jax.io.results.text import as_text
+    from onoff_jax.studies.summary import after_trials
 
     rows = summary.top
     columns = [["row", *map(str, summary.top_index)]]

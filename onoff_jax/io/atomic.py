@@ -21,7 +21,7 @@ class OutputExistsError(InputError):
 
     @classmethod
     def at(cls, path: str | Path) -> "OutputExistsError":
-        return cls(f"{path} exists; choose another name, or replace it with --overwrite.")
+        return cls(f"{path} exists; choose another name, or replace it with `overwrite`.")
 
 
 def check_output(path: str | Path, *, overwrite: bool, inputs: Iterable[str | Path] = ()) -> None:

@@ -10,13 +10,13 @@ from typing import Any
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Block, Column, concatenate
 from onoff_jax.io.files import reading
-from onoff_jax.io.formats import is_stream, open_table
-from onoff_jax.io.formats.table import MAX_PART_BYTES, Cells, Table, table_in_memory
-from onoff_jax.io.grouping import sum_by_name
 from onoff_jax.io.options import ReadOptions
-from onoff_jax.io.schema import Schema
-from onoff_jax.io.selection import Selection, refuse_total, select
 from onoff_jax.io.stamps import Stamps, check_unchanged, recording_stamps, stamp_files
+from onoff_jax.io.tables.grouping import sum_by_name
+from onoff_jax.io.tables.opening import is_stream, open_table
+from onoff_jax.io.tables.schema import Schema
+from onoff_jax.io.tables.selection import Selection, refuse_total, select
+from onoff_jax.io.tables.table import MAX_PART_BYTES, Cells, Table, table_in_memory
 
 __all__ = ["Block", "Catalog", "Column", "Piece", "ReadOptions", "open_catalog", "read_catalog"]
 
@@ -153,16 +153,16 @@ def _check(sources: Sequence[str], options: ReadOptions) -> None:
             raise InputError(f"{source} is given twice, and would count twice; name it once.")
         seen.add(path)
     if options.energy and options.channels:
-        raise InputError("--energy and --channels both choose a band; give one of them.")
+        raise InputError("`energy` and `channels` both choose a band; give one of them.")
     if options.flux and options.exposure:
-        raise InputError("--flux takes the exposure from the response; leave out --exposure.")
+        raise InputError("`flux` takes the exposure from the response; leave out `exposure`.")
     if options.group_by and options.alpha_sigma:
         raise InputError(
             "A sum's error on alpha depends on whether its rows share theirs; "
-            "with --group-by give --alpha-sigma as one number."
+            "with `group_by` give `alpha_sigma` as one number."
         )
     if options.group_by and options.name not in (None, options.group_by):
-        raise InputError("With --group-by each row is named after its group; leave out --name.")
+        raise InputError("With `group_by` each row is named after its group; leave out `name`.")
 
 
 def _open(source: str, options: ReadOptions) -> tuple[Table, Selection]:
@@ -171,10 +171,10 @@ def _open(source: str, options: ReadOptions) -> tuple[Table, Selection]:
     if not table.is_spectrum and (options.energy or options.channels or options.per_group):
         raise InputError(
             f"{table.source} is a table, not a spectrum; "
-            "leave out --energy, --channels and --per-group."
+            "leave out `energy`, `channels` and `per_group`."
         )
     if options.flux and not table.is_spectrum:
-        raise InputError(f"{table.source} is a table and has no response; leave out --flux.")
+        raise InputError(f"{table.source} is a table and has no response; leave out `flux`.")
     return table, select(table, replace(options, exposure="exposure") if options.flux else options)
 
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from onoff_jax.io.ogip import Spectrum
+    from onoff_jax.io.ogip.spectrum import Spectrum
 
 
 class FluxModel(Protocol):

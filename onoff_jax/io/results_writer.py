@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.io.block import Column
-from onoff_jax.io.results_format import (
+from onoff_jax.io.results.file_format import (
     INPUT,
     INPUT_MASK,
     TABLE,
@@ -20,7 +20,7 @@ from onoff_jax.io.results_format import (
     datasets,
     open_result_file,
 )
-from onoff_jax.io.results_layout import Contents, Dataset, LaidOutFile, common_layout, release
+from onoff_jax.io.results.layout import Contents, Dataset, LaidOutFile, common_layout, release
 from onoff_jax.io.text_size import check_text_size
 
 

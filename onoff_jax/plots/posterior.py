@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 
 from onoff_jax.engine.bayes import analyze, posterior_logpdf
 from onoff_jax.errors import BadRowsWarning, InputError, ignoring
-from onoff_jax.io.results import Results
-from onoff_jax.io.results_text import as_text
+from onoff_jax.io.results.reader import Results
+from onoff_jax.io.results.text import as_text
 from onoff_jax.plots.axes import BLUE, ORANGE, given_or_new, literal
 from onoff_jax.plots.rows import opened, prior_remark
 from onoff_jax.status import Status

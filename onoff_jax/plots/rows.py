@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from onoff_jax.engine.result import Result
 from onoff_jax.errors import InputError
-from onoff_jax.io.results import Results, read_results
+from onoff_jax.io.results.reader import Results, read_results
 
 Source = Result | Results | str | Path
 

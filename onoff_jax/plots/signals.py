@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from onoff_jax.engine.result import Result
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
-from onoff_jax.io.results_text import as_text
+from onoff_jax.io.results.text import as_text
 from onoff_jax.plots.axes import BLUE, ORANGE, given_or_new, literal
 from onoff_jax.plots.rows import Source, opened, prior_remark, size
 

@@ -1,7 +1,7 @@
 """Spectral models compared by their Bayesian evidence, for whole samples. See docs/spectra.md."""
 
-from onoff_jax.io.response import Response
-from onoff_jax.io.table_model import ModelTable, read_table_model, write_table_model
+from onoff_jax.io.ogip.response import Response
+from onoff_jax.io.ogip.table_model import ModelTable, read_table_model, write_table_model
 from onoff_jax.spectra.calibration import Calibration, calibrate
 from onoff_jax.spectra.checking import Check, check_fit
 from onoff_jax.spectra.comparison import Comparison

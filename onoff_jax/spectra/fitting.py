@@ -51,7 +51,7 @@ def fit(
     columns = fitter([sources] if isinstance(sources, Source) else sources)
     if complaint := Tally.of(columns).complaint:
         warnings.warn(f"{complaint}.", BadRowsWarning, stacklevel=2)
-    attributes = {"settings": fitter.settings(), "columns": fitter.meanings()}
+    attributes = {"kind": "fit", "settings": fitter.settings(), "columns": fitter.meanings()}
     return SampleFit(columns, attributes | {"device": devices.describe(fitter.device)})
 
 

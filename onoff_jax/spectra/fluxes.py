@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.ogip import Spectrum
-from onoff_jax.io.response import response_files
+from onoff_jax.io.ogip.response import response_files
+from onoff_jax.io.ogip.spectrum import Spectrum
 from onoff_jax.io.stamps import Stamps, check_unchanged, recording_stamps, stamp_files
 from onoff_jax.spectra.expressions import parse_model
 from onoff_jax.spectra.folding import fold, signal_counts

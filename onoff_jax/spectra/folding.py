@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.sums import sum_measurements
 from onoff_jax.spectra.bins import Bins, quadrature
 from onoff_jax.spectra.models import Model
 from onoff_jax.spectra.observations import Observation, Source
+from onoff_jax.sums import sum_measurements
 
 Floats = NDArray[np.float64]
 Grouping = Literal["auto", "file", "none"] | int

@@ -8,8 +8,8 @@ from functools import partial
 from onoff_jax.batch import Job, Shard
 from onoff_jax.engine.devices import describe
 from onoff_jax.errors import InputError
-from onoff_jax.io.ogip import read_spectrum
-from onoff_jax.io.response import response_files
+from onoff_jax.io.ogip.response import response_files
+from onoff_jax.io.ogip.spectrum import read_spectrum
 from onoff_jax.io.results_writer import Rows
 from onoff_jax.io.stamps import recording_stamps, stamp_files
 from onoff_jax.spectra.config import Config, Entry
@@ -52,7 +52,7 @@ def fit_job(config: Config, part_rows: int | None = None, shard: Shard | None = 
         identity={"names": [entry.name for entry in entries], "part_rows": size},
         files=names,
         stamps=stamps,
-        attributes={"columns": fitter.meanings(), "inputs": {"files": names}},
+        attributes={"kind": "fit", "columns": fitter.meanings(), "inputs": {"files": names}},
         device=partial(describe, fitter.device),
         rows=len(entries),
         cut=_cut,

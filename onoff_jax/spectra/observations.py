@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.formats.spectrum import parse_energies
-from onoff_jax.io.ogip import Spectrum, read_spectrum
-from onoff_jax.io.response import Response, read_response, response_files
+from onoff_jax.io.ogip.response import Response, read_response, response_files
+from onoff_jax.io.ogip.spectrum import Spectrum, read_spectrum
+from onoff_jax.io.tables.formats.spectrum import parse_energies
 from onoff_jax.spectra.priors import Prior
 
 Floats = NDArray[np.float64]

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from onoff_jax.batch.tally import Tally
 from onoff_jax.errors import InputError
 from onoff_jax.io.atomic import atomic_write, check_output
-from onoff_jax.io.results import read_results
-from onoff_jax.io.results_text import as_text
+from onoff_jax.io.results.reader import read_results
+from onoff_jax.io.results.text import as_text
 from onoff_jax.io.results_writer import Rows, write_results
 from onoff_jax.spectra.comparison import UNDECIDED, Comparison, weigh
 from onoff_jax.status import Status
@@ -191,7 +191,7 @@ class SampleFit:
 def read_fits(path: str | Path) -> SampleFit:
     """Open a result file of `onoff fit`. The samples stay on disk until they are used."""
     file = read_results(path)
-    if "best_model" not in file:
+    if file.kind != "fit":
         raise InputError(f"{path} holds no spectral fits; give a result file of `onoff fit`.")
     records = file.read()
     return SampleFit({name: records[name] for name in file.columns} | file.arrays, file.attrs)

@@ -15,7 +15,7 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.table_model import ModelTable, read_table_model
+from onoff_jax.io.ogip.table_model import ModelTable, read_table_model
 from onoff_jax.kernels.numerics.special import log
 from onoff_jax.spectra.bins import Bins
 from onoff_jax.spectra.models import Argument, Model, Slot, Values, bind, redshift, static

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.numbers import Marks, parse_number
+from onoff_jax.io.tables.numbers import Marks, parse_number
 
 _FORMS = "a number, uniform:LOW:HIGH, loguniform:LOW:HIGH or powerlaw:LOW:HIGH:INDEX"
 _INDICES = {"uniform": [0.0], "loguniform": [1.0], "powerlaw": []}

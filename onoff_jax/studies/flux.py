@@ -19,10 +19,10 @@ from numpy.typing import ArrayLike
 from onoff_jax.engine.bayes import posterior_grid
 from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.engine.rows import Floats, Rows, check_option
-from onoff_jax.io.sums import Sums
 from onoff_jax.kernels.statistics.inputs import ALPHA_SIGMA
 from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA
 from onoff_jax.studies.counts import good_rows
+from onoff_jax.sums import Sums
 
 _ROUNDS = 4
 _NORMAL_COUNTS, _FAR_FROM_ZERO = 5e6, 50.0

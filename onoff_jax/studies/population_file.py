@@ -39,6 +39,7 @@ def population_job(
         "false_discovery_rate": false_discovery_rate,
     }
     attributes = {
+        "kind": "population",
         "columns": job.attributes["columns"] | _MEANINGS,
         "population_log_b01": population.log_b01,
         "population_alpha_bias": population.alpha_bias,

@@ -20,7 +20,7 @@ from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.errors import BadRowsWarning, InputError, check_count
 from onoff_jax.io.block import Block, concatenate
 from onoff_jax.io.catalog import ReadOptions, open_catalog
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows
 from onoff_jax.io.stamps import Stamps
 from onoff_jax.studies.distributions import Distribution
@@ -61,7 +61,7 @@ def survey_report(
 ) -> SurveyReport:
     """Completeness, purity, bias and coverage, from the result file of a simulation."""
     results = read_results(path)
-    if not {"mu_sig", "mode"} <= set(results.columns):
+    if results.kind != "simulation":
         raise InputError(f"{path} holds no simulated survey; make one with `onoff simulate -o`.")
     return summarize(results.blocks(), results.settings, statistic, threshold)
 
@@ -112,7 +112,7 @@ class RateTable(NamedTuple):
         try:
             catalog = open_catalog([path], reading)
         except InputError as error:
-            text = str(error).replace("--n-on", "--signal").replace("--n-off", "--background")
+            text = str(error).replace("`n_on`", "`signal`").replace("`n_off`", "`background`")
             raise InputError(text) from None
         inputs = catalog_job(catalog, reading, Analysis()).attributes["inputs"]
         kept = {key: inputs[key] for key in ("files", "numerals")}
@@ -139,7 +139,7 @@ def simulation_job(
         identity={"rates": digest.hexdigest(), "part_rows": step},
         files=inputs["files"],
         stamps=stamps,
-        attributes={"columns": meanings, "inputs": inputs},
+        attributes={"kind": "simulation", "columns": meanings, "inputs": inputs},
         device=partial(describe, analysis.device),
         rows=size,
         cut=Part.cut,

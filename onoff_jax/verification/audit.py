@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.results import Results, read_results
+from onoff_jax.io.results.reader import Results, read_results
 from onoff_jax.verification.posterior import SHAPE_OFFSETS
 from onoff_jax.verification.rows import ExactRow
 from onoff_jax.verification.screening import INPUTS, VALUES, screen

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from onoff_jax.io.results import Results
+from onoff_jax.io.results.reader import Results
 from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Status
 
 INPUTS = ("n_on", "n_off", "alpha")

@@ -14,7 +14,7 @@ from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
 from onoff_jax.io.catalog import ReadOptions, open_catalog
 from onoff_jax.io.files import reading
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows
 
 ROWS, STEP = 103, 10

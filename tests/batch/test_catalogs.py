@@ -11,7 +11,7 @@ from onoff_jax.batch import Shard, catalog_job, run_catalog
 from onoff_jax.engine import devices
 from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.io.catalog import ReadOptions, open_catalog
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 
 CHUNK = 2**20
 

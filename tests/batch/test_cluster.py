@@ -9,7 +9,7 @@ import pytest
 from onoff_jax.batch import RunError, run_job
 from onoff_jax.batch.cluster import connect
 from onoff_jax.errors import InputError
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from tests.batch.jobs import (
     Square,
     bad_input,

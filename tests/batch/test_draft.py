@@ -15,8 +15,8 @@ import pytest
 
 from onoff_jax.batch import RunError, Shard, merge_shards, run_job
 from onoff_jax.io.block import Column
-from onoff_jax.io.results import read_results
-from onoff_jax.io.results_layout import LaidOutFile
+from onoff_jax.io.results.layout import LaidOutFile
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows
 from tests.batch.jobs import ROWS, Square, check_whole, cut, interrupt, make_job, names
 

@@ -12,7 +12,7 @@ import pytest
 from onoff_jax.batch import run_job
 from onoff_jax.errors import InputError
 from onoff_jax.io.files import reading
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from tests.batch.jobs import ROWS, Square, check_whole, copying_job, interrupt, make_job, names
 
 NUMBERS = [errno.EACCES, errno.EIO, errno.ESTALE, errno.EMFILE, errno.ENOENT]

@@ -11,8 +11,8 @@ from onoff_jax.batch import Shard, merge_shards, run_job
 from onoff_jax.errors import InputError
 from onoff_jax.io import catalog
 from onoff_jax.io.catalog import ReadOptions, open_catalog, read_catalog
-from onoff_jax.io.formats import spectrum
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
+from onoff_jax.io.tables.formats import spectrum
 from tests.batch.jobs import Square, copying_job, make_job
 from tests.spectra.ogip_files import write_pha
 

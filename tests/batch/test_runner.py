@@ -16,7 +16,7 @@ import pytest
 
 from onoff_jax.batch import RunError, run_job
 from onoff_jax.errors import InputError
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows
 from tests.batch.jobs import ROWS, Square, bad_input, check_whole, interrupt, make_job, names
 

@@ -4,7 +4,7 @@ import pytest
 
 from onoff_jax.batch import Shard, merge_shards, run_job
 from onoff_jax.errors import InputError
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 from tests.batch.jobs import check_whole, cut, make_job
 
 

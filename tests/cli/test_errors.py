@@ -65,7 +65,7 @@ def test_a_header_sends_no_commands_to_the_terminal(onoff):
 
 
 def test_running_out_of_memory_is_said_in_words(onoff, monkeypatch):
-    monkeypatch.setattr("onoff_jax.io.results.read_results", lambda _: bytearray(2**60))
+    monkeypatch.setattr("onoff_jax.io.results.reader.read_results", lambda _: bytearray(2**60))
     assert_one_line(onoff("show", "out.h5"), "memory")
 
 

@@ -18,7 +18,7 @@ from kill_runs import kill_runs
 from onoff_jax.batch import run_catalog
 from onoff_jax.cli import options
 from onoff_jax.errors import BadRowsWarning
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results.reader import read_results
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 CATALOG = """\

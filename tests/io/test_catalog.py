@@ -168,7 +168,7 @@ def test_a_file_of_several_tables(tmp_path):
     fits.HDUList(hdus).writeto(one := tmp_path / "one.fits")
     assert read_catalog(one).n_on == [1]
     fits.HDUList([*hdus, hdu("HARD", non=[5], noff=[2], alpha=[1])]).writeto(tmp_path / "two.fits")
-    with pytest.raises(InputError, match=r"'2 \(SOFT\)', '3 \(HARD\)'; choose one with --table"):
+    with pytest.raises(InputError, match=r"'2 \(SOFT\)', '3 \(HARD\)'; choose one with `table`"):
         read_catalog(tmp_path / "two.fits")
     assert read_catalog(tmp_path / "two.fits", table="hard").n_on == [5]
     assert read_catalog(tmp_path / "two.fits", table="2").n_on == [1]

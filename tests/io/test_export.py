@@ -7,11 +7,11 @@ from astropy.table import Table
 from pyarrow import parquet
 
 from onoff_jax.errors import ExportWarning, InputError
-from onoff_jax.io import export, results_format
 from onoff_jax.io.atomic import atomic_write
 from onoff_jax.io.block import Column
-from onoff_jax.io.export import export_results
-from onoff_jax.io.results import read_results
+from onoff_jax.io.results import export, file_format
+from onoff_jax.io.results.export import export_results
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows, write_results
 
 NAMES = ["=SUM(A1)", "070521", 'Bo"ötes, I', "# 4"]
@@ -34,7 +34,7 @@ def write(path, extra, rows=slice(None), **inputs):
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
-    monkeypatch.setattr(results_format, "BLOCK_BYTES", 150)
+    monkeypatch.setattr(file_format, "BLOCK_BYTES", 150)
     extra = {
         "flux/E": Column(np.float32([1.5, 2, 3, 4]), LAST, "1 / (cm2 s TeV)"),
         "runs": Column(np.int8([-128, 2, 3, 4]), LAST),
@@ -139,7 +139,7 @@ def test_bad_outputs_are_refused(tmp_path):
     source = write(tmp_path / "r.h5", {}, files=[str(catalog)])
     with pytest.raises(InputError, match="is an input"):
         export_results(source, catalog, overwrite=True)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         export_results(source, other)
     with pytest.raises(InputError, match=r"\.csv, \.ecsv, \.fits, \.parquet"):
         export_results(source, tmp_path / "table.xlsx")

@@ -14,10 +14,10 @@ from astropy.io import fits
 from astropy.table import Table
 from pyarrow import csv, parquet
 
-from onoff_jax.io import results_format
 from onoff_jax.io.atomic import atomic_write
 from onoff_jax.io.block import Column
-from onoff_jax.io.export import export_results
+from onoff_jax.io.results import file_format
+from onoff_jax.io.results.export import export_results
 from onoff_jax.io.results_writer import Rows, write_results
 
 SEEDS = range(8)
@@ -154,7 +154,7 @@ def same_number(cell, found, warned):
 )
 def test_a_random_table_reopens_as_it_was(tmp_path, monkeypatch, seed, suffix, readers):
     # Some blocks then need a conversion, and others do not.
-    monkeypatch.setattr(results_format, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(file_format, "BLOCK_BYTES", 1000)
     cases, path = random_cases(seed), tmp_path / f"table{suffix}"
     warning = export(cases, path)
     for read in readers:

@@ -36,6 +36,7 @@ def stored(path, name="results"):
 def test_each_kind_is_read_and_exported(onoff, tmp_path, kind):
     results, table = oj.read_results(sample(kind)), stored(sample(kind))
     assert (results.attrs["format_version"], len(results)) == (1, ROWS[kind])
+    assert results.kind == (kind if kind in ("simulation", "population", "fit") else "catalog")
     assert results.attrs["versions"]["onoff-jax"] == "0.1.0"
     assert not re.search(rb'"(/|[A-Z]:\\)', sample(kind).read_bytes()), "it holds a local path"
     assert onoff("export", sample(kind), tmp_path / "table.ecsv").status == 0

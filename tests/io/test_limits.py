@@ -177,8 +177,8 @@ def test_ogip_files_that_declare_too_much(capped, tmp_path):
     write_rmf(tmp_path / "r.rmf", edges[:3], table("MATRIX", columns))
     write_pha(tmp_path / "s.pha", [1, 2], [3, 4])
     said = capped(
-        "from onoff_jax.io import table_model; table_model.read_table_model('t.mod')",
-        "from onoff_jax.io import ogip, response\n"
+        "from onoff_jax.io.ogip import table_model; table_model.read_table_model('t.mod')",
+        "from onoff_jax.io import ogip; from onoff_jax.io.ogip import response\n"
         "response.read_response(ogip.read_spectrum('s.pha'))",
     ).splitlines()
     assert "more than 268,435,456 values" in said[0]

@@ -5,8 +5,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from onoff_jax.io.formats.arrow import parse_numbers
-from onoff_jax.io.numbers import AmbiguousNumber, Marks, parse_number
+from onoff_jax.io.tables.formats.arrow import parse_numbers
+from onoff_jax.io.tables.numbers import AmbiguousNumber, Marks, parse_number
 
 POINT, COMMA, UNKNOWN = Marks(".", ","), Marks(",", "."), Marks("")
 

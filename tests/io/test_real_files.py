@@ -56,7 +56,7 @@ def test_the_burst_table_needs_options(real):
     ],
 )
 def test_spectra(real, file, alpha, good, every, channels, groups):
-    from onoff_jax.io.ogip import read_spectrum
+    from onoff_jax.io.ogip.spectrum import read_spectrum
 
     block = read_catalog(real / file)
     assert (*block.n_on, *block.n_off) == good

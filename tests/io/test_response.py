@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.ogip import read_spectrum
-from onoff_jax.io.response import read_response
+from onoff_jax.io.ogip.response import read_response
+from onoff_jax.io.ogip.spectrum import read_spectrum
 from tests.spectra.ogip_files import matrix_extension, write_arf, write_pha, write_rmf
 
 EDGES, BOUNDS = np.array([1.0, 2, 3, 5, 8]), np.arange(1.0, 8)

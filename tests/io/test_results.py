@@ -9,12 +9,12 @@ import pytest
 from astropy.table import Table
 
 from onoff_jax.errors import InputError
-from onoff_jax.io import results_format
 from onoff_jax.io.atomic import atomic_write
 from onoff_jax.io.block import Column
-from onoff_jax.io.results import read_results
-from onoff_jax.io.results_summary import after_trials, summarize
+from onoff_jax.io.results import file_format
+from onoff_jax.io.results.reader import read_results
 from onoff_jax.io.results_writer import Rows, join_results, write_results
+from onoff_jax.studies.summary import after_trials, summarize
 
 NAMES = ["070521", "Boötes Ⅰ", "", "a" * 300, "e"]
 GRID = np.arange(15.0).reshape(5, 3)
@@ -29,7 +29,7 @@ def write(path, columns, extra=None, **attributes):
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     """A file joined from three, of which one is empty, read in blocks of one or two rows."""
-    monkeypatch.setattr(results_format, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(file_format, "BLOCK_BYTES", 50)
     parts = []
     for rows in (slice(0, 3), slice(3, 3), slice(3, 5)):
         index = np.arange(5)[rows]
@@ -125,7 +125,7 @@ def test_a_replaced_file_is_not_mixed_with_the_first(path):
 
 @pytest.mark.parametrize("top", [0, 1, 7, 2000])
 def test_the_summary_finds_the_best_rows_across_blocks(tmp_path, monkeypatch, top):
-    monkeypatch.setattr(results_format, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(file_format, "BLOCK_BYTES", 1000)
     rng = np.random.default_rng(1)
     status = rng.choice(np.uint8([0, 0, 0, 1, 3]), 1000)
     z = np.where(status, np.nan, rng.integers(0, 80, 1000) / 10)

@@ -7,8 +7,8 @@ import pytest
 from astropy.io import fits
 
 from onoff_jax.errors import InputError
-from onoff_jax.io import table_model
-from onoff_jax.io.table_model import read_table_model, write_table_model
+from onoff_jax.io.ogip import table_model
+from onoff_jax.io.ogip.table_model import read_table_model, write_table_model
 from tests.spectra.ogip_files import energies, table, write
 
 EDGES, A, B = np.array([1.0, 2, 4, 8, 16]), [1.0, 2, 4], [10.0, 1000]

@@ -13,7 +13,7 @@ import pytest
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import concatenate
 from onoff_jax.io.catalog import ReadOptions, open_catalog, read_catalog
-from onoff_jax.io.formats import records
+from onoff_jax.io.tables.formats import records
 
 CLEAN = "name,n_on,n_off,alpha\n070521,15,1000,0.0625\nBoötes,1206,19,0.5\n"
 NAMES = ["070521", "Boötes"]

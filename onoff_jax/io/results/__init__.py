@@ -1,0 +1,1 @@
+"""Result files: their format, reader and exports. `io.results_writer` writes them."""

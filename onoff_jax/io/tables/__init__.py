@@ -1,0 +1,1 @@
+"""Tables of any format: their columns, the parts that those play, and their rows."""
