@@ -18,6 +18,7 @@ class Status(IntEnum):
     ALPHA_OUT_OF_RANGE = 5
     NOT_CONVERGED = 6
     BAD_ARGUMENT = 7
+    BAD_SPECTRUM = 8
 
     @property
     def message(self) -> str:
@@ -34,4 +35,5 @@ _MESSAGES = {
     Status.ALPHA_OUT_OF_RANGE: "alpha is outside 1e-8 to 1e4",
     Status.NOT_CONVERGED: "the computation did not converge",
     Status.BAD_ARGUMENT: "an argument other than the counts and alpha is out of range",
+    Status.BAD_SPECTRUM: "the spectrum cannot be used, for the reason in the column fault",
 }

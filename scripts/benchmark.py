@@ -20,6 +20,7 @@ AREAS = (
     "scaling",
     "startup",
     "files",
+    "ogip",
     "methods",
     "studies",
     "spectra",

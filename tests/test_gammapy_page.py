@@ -18,6 +18,7 @@ def test_the_page(real, monkeypatch):
 
     assert (made["total"].n_on, made["total"].n_off, len(made["table"])) == (124, 92, 41)
     assert made["total"].li_ma == pytest.approx(made["info"]["sqrt_ts"], rel=1e-6)
+    assert made["stack"].extra["observations"].values == 2
     assert made["ax"].get_xlabel() == "[TeV]"
     n_on, n_off, alpha = (column.astype(float) for column in made["rows"])
     theirs = stats.WStatCountsStatistic(n_on, n_off, alpha)

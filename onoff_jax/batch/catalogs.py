@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, fields
 from fractions import Fraction
 from functools import partial
@@ -17,7 +17,9 @@ from onoff_jax.batch.job import Job, Outcome
 from onoff_jax.batch.runner import check_run, run_job
 from onoff_jax.batch.shards import Shard
 from onoff_jax.errors import BadRowsWarning, InputError
+from onoff_jax.io.block import FAULT
 from onoff_jax.io.catalog import Block, Catalog, ReadOptions, open_catalog
+from onoff_jax.io.inputs import as_inputs
 from onoff_jax.io.results_writer import Rows
 from onoff_jax.status import Status
 
@@ -40,7 +42,7 @@ MEANINGS = {
 
 
 def run_catalog(
-    sources: str | Path | Sequence[str | Path],
+    sources: Any,
     output: str | Path,
     *,
     shard: str | None = None,
@@ -49,7 +51,7 @@ def run_catalog(
     part_rows: int | None = None,
     **options: Any,
 ) -> Outcome:
-    """Analyse catalog files into a result file, as `onoff run` does.
+    """Analyse catalog files, spectra or gammapy datasets into a result file, as `onoff run` does.
 
     `options` are those of the analysis (`hpd`, `upper_limit`, `grid`, `device`, ...) and of the
     reader (`n_on`, `alpha`, `exposure`, ...). `shard` is "I/N", and `client` a Dask client.
@@ -57,20 +59,21 @@ def run_catalog(
     """
     from onoff_jax.engine.pipeline import Analysis
 
-    if options.get("alpha") is not None:
-        options["alpha"] = str(options["alpha"])
     names = [field.name for field in fields(ReadOptions) if field.name in options]
     if "alpha_sigma" in names and not isinstance(options["alpha_sigma"], str):
         names.remove("alpha_sigma")
     reading = ReadOptions(**{name: options.pop(name) for name in names})
     analysis = Analysis(**options)
     share = None if shard is None else Shard.parse(shard)
-    paths = (sources,) if isinstance(sources, str | Path) else tuple(sources)
+    sources = list(sources) if isinstance(sources, Iterator) else sources
+    paths = [str(one.link.path) for one in as_inputs(sources, reading) if one.link]
     check_run(output, paths, shard=share, overwrite=overwrite)
-    job = catalog_job(open_catalog(paths, reading), reading, analysis, part_rows)
+    catalog = open_catalog(sources, reading)
+    job = catalog_job(catalog, reading, analysis, part_rows)
     outcome = run_job(job, output, shard=share, client=client, overwrite=overwrite)
-    if outcome.tally.complaint:
-        warnings.warn(f"{outcome.tally.complaint}.", BadRowsWarning, stacklevel=2)
+    complaints = [outcome.tally.complaint and f"{outcome.tally.complaint}.", catalog.complaint]
+    if complaint := " ".join(filter(None, complaints)):
+        warnings.warn(complaint, BadRowsWarning, stacklevel=2)
     return outcome
 
 
@@ -111,12 +114,13 @@ def catalog_job(
     }
     return Job(
         pieces=partial(catalog.pieces, part_rows),
-        function=_AnalyseBlock(analysis, signals, kind),
+        function=_AnalyseBlock(analysis, signals, kind, bool(catalog.complaint)),
         settings=settings,
         # A spectrum's row is named after its file.
         identity={
             "names": [Path(source).name for source in catalog.sources],
             "options": given,
+            "datasets": catalog.digest,
             "part_rows": part_rows,
         },
         files=catalog.files,
@@ -159,15 +163,24 @@ class _AnalyseBlock:
     """The columns that are measured in signal counts."""
     kind: str
     """What such a column is over the exposure: a rate or a flux."""
+    has_faults: bool
+    """Whether some spectra cannot be used."""
 
     def __call__(self, block: Block) -> Rows:
+        columns = self._columns(block)
+        if self.has_faults and FAULT in block.extra:
+            is_bad = np.isnan(block.n_on) & ~block.extra[FAULT].missing
+            columns["status"] = np.where(is_bad, np.uint8(Status.BAD_SPECTRUM), columns["status"])
+        return Rows(columns, block.extra)
+
+    def _columns(self, block: Block) -> dict[str, NDArray[Any]]:
         columns: dict[str, NDArray[Any]] = {} if block.name is None else {"name": block.name}
         columns |= {"n_on": block.n_on, "n_off": block.n_off, "alpha": block.alpha}
         errors = {} if block.alpha_sigma is None else {"alpha_sigma": block.alpha_sigma}
         columns |= errors
         others = block.n_off, block.alpha
         if block.exposure is None:
-            return Rows(columns | self.analysis(block.n_on, *others, **errors), block.extra)
+            return columns | self.analysis(block.n_on, *others, **errors)
 
         usable = np.isfinite(block.exposure) & (block.exposure > 0)
         # Withholding a count makes the engine blank the row, its grid included.
@@ -175,8 +188,7 @@ class _AnalyseBlock:
         status = results.pop("status")
         status = np.where(usable | np.isnan(block.exposure), status, np.uint8(Status.BAD_ARGUMENT))
         rates = {f"{name}_{self.kind}": results[name] / block.exposure for name in self.signals}
-        columns |= results | {"exposure": block.exposure} | rates | {"status": status}
-        return Rows(columns, block.extra)
+        return columns | results | {"exposure": block.exposure} | rates | {"status": status}
 
 
 def _inverse(unit: str) -> str:

@@ -54,14 +54,14 @@ def main() -> None:
     except typer.TyperException as error:
         _fail(f"{error.format_message()} (see --help)", error.exit_code)
     except InputError as error:
-        _fail(_with_flags(str(error)))
+        _fail(with_flags(str(error)))
     except OSError as error:
         _fail(str(error if error.filename else error.strerror or error))
     except MemoryError:
         _fail("There is not enough memory; give fewer rows, or a smaller --part-rows.")
 
 
-def _with_flags(message: str) -> str:
+def with_flags(message: str) -> str:
     """A message with each of the running command's options as it is typed: --n-on for `n_on`."""
     command = getattr(typer.main.get_command(app), "commands", {}).get(sys.argv[1])
     flags = {option.name: option.opts[0] for option in getattr(command, "params", ())}

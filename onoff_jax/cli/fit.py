@@ -1,5 +1,6 @@
 """`onoff fit`: spectral models compared by their evidence."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from onoff_jax.cli import options
 from onoff_jax.cli.output import Overwrite, PartRows, Scheduler, ShardText, run_and_report
-from onoff_jax.errors import InputError
+from onoff_jax.errors import BadRowsWarning, InputError, printable
 
 
 def fit(
@@ -45,7 +46,10 @@ def fit(
     if output is not None:
         share = None if shard is None else Shard.parse(shard)
         check_run(output, [file], shard=share, overwrite=overwrite)
-        job = fit_job(read_config(file, device=device), part_rows, share)
+        with warnings.catch_warnings(record=True, action="always", category=BadRowsWarning) as said:
+            job = fit_job(read_config(file, device=device), part_rows, share)
+        for warning in said:
+            typer.echo(printable(f"note: {warning.message}"), err=True)
         run_and_report(job, output, shard=share, scheduler=scheduler, overwrite=overwrite)
     fits = read_fits(output or file)
     if "shard" in fits.attributes:

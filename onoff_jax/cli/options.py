@@ -1,6 +1,8 @@
 """Options and remarks that several commands share."""
 
 import math
+import re
+import sys
 from typing import Annotated, Any
 
 import typer
@@ -35,10 +37,16 @@ def reading(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the input")
 
 
+def switch(flag: str, text: str) -> Any:
+    """One that takes no value."""
+    return typer.Option(flag, help=text, rich_help_panel="Reading the input")
+
+
 Inputs = Annotated[
     list[str],
     typer.Argument(
-        help="CSV, TSV, ECSV, FITS, Parquet or HDF5 tables, or PHA spectra; - is standard input."
+        help="CSV, TSV, ECSV, FITS, Parquet or HDF5 tables; spectra, or a table that lists them; "
+        "- is standard input."
     ),
 ]
 NOn = Annotated[str | None, reading("COLUMN", "The on counts.")]
@@ -55,12 +63,32 @@ Table = Annotated[
     str | None, reading("NAME", "The HDF5 path or FITS extension, where there are several.")
 ]
 Energy = Annotated[str | None, reading("BAND", "A spectrum's band, as in 0.5:8keV.")]
+_NAMED = "FILE|PATTERN|COLUMN"
+BackgroundFile = Annotated[
+    str | None, reading(_NAMED, "In place of BACKFILE, as in '*_bkg.pha' or '{stem}_bkg.pha'.")
+]
+Rmf = Annotated[str | None, reading(_NAMED, "In place of RESPFILE.")]
+Arf = Annotated[str | None, reading(_NAMED, "In place of ANCRFILE, or none.")]
+DropDubious = Annotated[bool, switch("--drop-dubious", "Leave out the channels of QUALITY 2.")]
 
 LARGE_ALPHA = 2.0
 LARGE_ALPHA_REMARK = (
     "note: alpha is above 2. It is on exposure / off exposure, so check that it is not swapped; "
     "bayes_z runs high there."
 )
+
+
+def check_quoted(inputs: list[str]) -> None:
+    """A shell turns a bare pattern into one file for all spectra, and the rest into inputs."""
+    words = sys.argv
+    for i, flag in enumerate(words[:-2]):
+        if flag in ("--background-file", "--rmf", "--arf") and words[i + 2] in inputs:
+            first, second = (re.sub(r"[0-9]+", "0", word) for word in words[i + 1 : i + 3])
+            if first == second or not set(words[2:i]).isdisjoint(inputs):
+                raise InputError(
+                    f"{flag} is followed by several files; put a pattern in quotes, "
+                    "and the spectra before it."
+                )
 
 
 def methods(text: str) -> tuple[str, ...]:

@@ -52,9 +52,16 @@ def plural(count: int, noun: str) -> str:
 
 
 def say_columns(catalog: "Catalog") -> None:
-    """Print which of the input's columns were taken."""
+    """Print which of the input's columns were taken, and which spectra were not."""
+    from onoff_jax.cli.app import with_flags
+    from onoff_jax.io.block import FAULT
+
     chosen = ", ".join(f"{key} = {text}" for key, text in catalog.chosen.items())
     typer.echo(printable(f"Reading {chosen}"))
+    if catalog.complaint:
+        # Bad rows get their warning at the end, but a sum leaves none.
+        level = "note" if FAULT in catalog.schema.extra else "warning"
+        typer.echo(printable(f"{level}: {with_flags(catalog.complaint)}"), err=True)
 
 
 @contextmanager

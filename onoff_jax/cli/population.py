@@ -47,6 +47,10 @@ def population(
     group_by: options.GroupBy = None,
     table: options.Table = None,
     energy: options.Energy = None,
+    background_file: options.BackgroundFile = None,
+    rmf: options.Rmf = None,
+    arf: options.Arf = None,
+    drop_dubious: options.DropDubious = False,
 ) -> None:
     """Give the evidence that any rows shine, how many and which, and their common flux."""
     studies.prepare(plot, overwrite, inputs, output)
@@ -67,7 +71,21 @@ def population(
     check_probability("--false-discovery-rate", false_discovery_rate)
     if output:
         check_run(output, inputs, shard=None, overwrite=overwrite)
-    reading = ReadOptions(n_on, n_off, alpha, name, exposure, group_by, table, energy)
+    reading = ReadOptions(
+        n_on,
+        n_off,
+        alpha,
+        name,
+        exposure,
+        group_by,
+        table,
+        energy,
+        background_file=background_file,
+        rmf=rmf,
+        arf=arf,
+        drop_dubious=drop_dubious,
+    )
+    options.check_quoted(inputs)
     catalog = open_catalog(inputs, reading)
     studies.prepare(plot, overwrite, catalog.files)  # An input may name other files.
     say_columns(catalog)

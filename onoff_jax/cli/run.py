@@ -43,18 +43,18 @@ def run(
         options.reading("COLUMN", "Add the estimate and bounds divided by this, as rates."),
     ] = None,
     group_by: options.GroupBy = None,
+    stack: Annotated[bool, options.switch("--stack", "Sum all inputs into one row.")] = False,
     table: options.Table = None,
     energy: options.Energy = None,
     channels: Annotated[
         str | None, options.reading("FIRST:LAST", "A spectrum's channels, both ends included.")
     ] = None,
+    background_file: options.BackgroundFile = None,
+    rmf: options.Rmf = None,
+    arf: options.Arf = None,
+    drop_dubious: options.DropDubious = False,
     per_group: Annotated[
-        bool,
-        typer.Option(
-            "--per-group",
-            help="One row for each group of a spectrum's channels.",
-            rich_help_panel="Reading the input",
-        ),
+        bool, options.switch("--per-group", "One row for each group of a spectrum's channels.")
     ] = False,
     flux: Annotated[
         str | None,
@@ -64,12 +64,7 @@ def run(
         str | None, options.reading("BAND", "The band of the fluxes; by default that of --energy.")
     ] = None,
     energy_flux: Annotated[
-        bool,
-        typer.Option(
-            "--energy-flux",
-            help="Fluxes in erg, not in photons.",
-            rich_help_panel="Reading the input",
-        ),
+        bool, options.switch("--energy-flux", "Fluxes in erg, not in photons.")
     ] = False,
     shard: ShardText = None,
     scheduler: Scheduler = None,
@@ -122,7 +117,13 @@ def run(
         per_group=per_group,
         flux=assumed,
         alpha_sigma=error_column,
+        background_file=background_file,
+        rmf=rmf,
+        arf=arf,
+        drop_dubious=drop_dubious,
+        stack=stack,
     )
+    options.check_quoted(inputs)
     check_run(output, inputs, shard=share, overwrite=overwrite)
     catalog = open_catalog(inputs, reading)
     say_columns(catalog)

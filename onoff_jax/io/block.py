@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from onoff_jax.io.text_size import concatenate_values
 
+FAULT = "fault"
+"""The extra column that says why a spectrum cannot be used."""
+
 
 @dataclass(frozen=True)
 class Column:

@@ -1,27 +1,33 @@
 """A catalog: one or more files, read in pieces."""
 
+import hashlib
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from onoff_jax.errors import InputError
-from onoff_jax.io.block import Block, Column, concatenate
+import numpy as np
+
+from onoff_jax.errors import BadRowsWarning, InputError
+from onoff_jax.io.block import FAULT, Block, Column, concatenate
 from onoff_jax.io.files import reading
+from onoff_jax.io.inputs import Attempt, as_inputs, open_inputs
+from onoff_jax.io.ogip.links import KEYWORDS
+from onoff_jax.io.ogip.reader import Reader
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.stamps import Stamps, check_unchanged, recording_stamps, stamp_files
 from onoff_jax.io.tables.grouping import sum_by_name
-from onoff_jax.io.tables.opening import is_stream, open_table
+from onoff_jax.io.tables.opening import is_stream
 from onoff_jax.io.tables.schema import Schema
 from onoff_jax.io.tables.selection import Selection, refuse_total, select
+from onoff_jax.io.tables.spectra import SpectrumRows
 from onoff_jax.io.tables.table import MAX_PART_BYTES, Cells, Table, table_in_memory
 
 __all__ = ["Block", "Catalog", "Column", "Piece", "ReadOptions", "open_catalog", "read_catalog"]
 
-Source = str | PathLike[str]
-
+_FOR_SPECTRA = ("energy", "channels", "per_group", "flux", "drop_dubious", *KEYWORDS)
 _WHOLE_READ_ROWS = 2**19
 _MAX_UNSAVED_ROWS = 10**11
 """To sum so many takes hours, and nothing is saved on the way."""
@@ -63,6 +69,10 @@ class Catalog:
     tables: tuple[tuple[Table, Selection], ...]
     stamps: Stamps
     """Of the files, from before they were opened."""
+    complaint: str | None = None
+    """How many spectra cannot be used, and why the first cannot."""
+    digest: str = ""
+    """Of the rows that come from no file."""
 
     @property
     def exposure_unit(self) -> str | None:
@@ -105,83 +115,110 @@ class Catalog:
         check_unchanged(self.stamps)
 
 
-def open_catalog(sources: Sequence[Source], options: ReadOptions) -> Catalog:
-    """Open files ("-" is standard input) and find their columns.
+def open_catalog(sources: Any, options: ReadOptions) -> Catalog:
+    """Open files ("-" is standard input) or gammapy's datasets, and find their columns.
 
-    With `group_by` this reads them through, and the catalog holds the sums.
+    With `group_by` or `stack` this reads them through, and the catalog holds the sums.
     """
-    names = tuple(fspath(source) for source in sources)
-    _check(names, options)
+    _check(options)
+    inputs, rows = as_inputs(sources, options), SpectrumRows(options)
+    reader = Reader(with_matrices=bool(options.flux))
     with recording_stamps() as recorded:
-        tables = tuple(_open(name, options) for name in names)
-    stamps = stamp_files((file for table, _ in tables for file in table.files), recorded)
+        opened = open_inputs(inputs, options, reader, rows.measure)
+    found = [item if isinstance(item, Table) else rows.checked(item) for item in opened]
+    spectra = [item for item in found if isinstance(item, Attempt)]
+    faults = [spectrum.error for spectrum in spectra if spectrum.error]
+    if len(faults) == len(found):
+        raise faults[0]
+    every = (item if isinstance(item, Table) else rows.table(item) for item in found)
+    tables = tuple((table, _select(table, options)) for table in every)
+
+    files = [
+        *filter(Path.is_file, map(Path, recorded)),
+        *(file for table, _ in tables for file in table.files),
+    ]
+    stamps = stamp_files([*files, *(options.flux.files() if options.flux else ())], recorded)
     chosen: dict[str, dict[str, None]] = {}
     for table, selection in tables:
         for role, column in selection.chosen().items():
             chosen.setdefault(role, {})[table.described.get(column, column)] = None
     catalog = Catalog(
-        sources=names,
+        sources=tuple(one.name for one in inputs),
         files=tuple(stamps),
         chosen={role: ", ".join(columns) for role, columns in chosen.items()},
         left_out=tuple(dict.fromkeys(name for _, s in tables for name in s.left_out)),
-        seekable=not any(map(is_stream, names)),
+        seekable=not any(one.link and is_stream(one.name) for one in inputs),
         schema=Schema.of([selection for _, selection in tables]),
         tables=tables,
         stamps=stamps,
+        complaint=_complaint(faults, len(spectra), summed=options.is_summed) if faults else None,
+        digest=_digest([one.result for one in spectra if one.input.link is None]),
     )
-    return _grouped(catalog) if options.group_by else catalog
+    return _grouped(catalog, stack=options.stack) if options.is_summed else catalog
 
 
-def read_catalog(sources: Source | Sequence[Source], **options: Any) -> Block:
-    """Read one or more tables or spectra into memory, as `onoff run` reads them.
+def read_catalog(sources: Any, **options: Any) -> Block:
+    """Read one or more tables, spectra or gammapy datasets into memory, as `onoff run` does.
 
-    The options are the fields of `ReadOptions`; `alpha` may also be a number. The result has
-    `n_on`, `n_off`, `alpha`, `name`, `exposure`, and the other columns in `extra`.
+    The options are the fields of `ReadOptions`; `alpha` may also be a number, and `energy` two
+    Quantities. The result has `n_on`, `n_off`, `alpha`, `name`, `exposure`, and the other columns
+    in `extra`.
     """
-    if options.get("alpha") is not None:
-        options["alpha"] = str(options["alpha"])
-    many = [sources] if isinstance(sources, str | PathLike) else list(sources)
-    return concatenate(list(open_catalog(many, ReadOptions(**options)).blocks()))
+    catalog = open_catalog(sources, ReadOptions(**options))
+    if catalog.complaint:
+        warnings.warn(catalog.complaint, BadRowsWarning, stacklevel=2)
+    return concatenate(list(catalog.blocks()))
 
 
-def _check(sources: Sequence[str], options: ReadOptions) -> None:
-    if not sources:
-        raise InputError("There is no input; name a file, or - for standard input.")
-    seen = set()
-    for source in sources:
-        if (path := Path(source).resolve()) in seen:
-            raise InputError(f"{source} is given twice, and would count twice; name it once.")
-        seen.add(path)
-    if options.energy and options.channels:
-        raise InputError("`energy` and `channels` both choose a band; give one of them.")
-    if options.flux and options.exposure:
-        raise InputError("`flux` takes the exposure from the response; leave out `exposure`.")
-    if options.group_by and options.alpha_sigma:
+def _check(options: ReadOptions) -> None:
+    for first, second, reason in (
+        ("energy", "channels", "both choose a band"),
+        ("flux", "exposure", "both give the exposure"),
+        ("stack", "group_by", "both sum the rows"),
+        ("stack", "per_group", "ask for one row and for many"),
+        ("stack", "name", "both name the row"),
+    ):
+        if getattr(options, first) and getattr(options, second):
+            raise InputError(f"`{first}` and `{second}` {reason}; give one of them.")
+    if options.is_summed and options.alpha_sigma:
         raise InputError(
             "A sum's error on alpha depends on whether its rows share theirs; "
-            "with `group_by` give `alpha_sigma` as one number."
+            "with `group_by` or `stack` give `alpha_sigma` as one number."
         )
     if options.group_by and options.name not in (None, options.group_by):
         raise InputError("With `group_by` each row is named after its group; leave out `name`.")
 
 
-def _open(source: str, options: ReadOptions) -> tuple[Table, Selection]:
-    with reading("standard input" if source == "-" else source):
-        table = open_table(source, options)
-    if not table.is_spectrum and (options.energy or options.channels or options.per_group):
+def _select(table: Table, options: ReadOptions) -> Selection:
+    if not table.is_spectrum and (given := [n for n in _FOR_SPECTRA if getattr(options, n)]):
         raise InputError(
-            f"{table.source} is a table, not a spectrum; "
-            "leave out `energy`, `channels` and `per_group`."
+            f"{table.source} is a table, not a spectrum or a list of them; leave out `{given[0]}`."
         )
-    if options.flux and not table.is_spectrum:
-        raise InputError(f"{table.source} is a table and has no response; leave out `flux`.")
-    return table, select(table, replace(options, exposure="exposure") if options.flux else options)
+    return select(table, replace(options, exposure="exposure") if options.flux else options)
 
 
-def _grouped(catalog: Catalog) -> Catalog:
-    tables = tuple((table, replace(selection, kept=())) for table, selection in catalog.tables)
-    bare = replace(catalog, schema=replace(catalog.schema, extra={}), tables=tables)
-    sums = sum_by_name(bare.blocks())
+def _complaint(faults: Sequence[InputError], spectra: int, *, summed: bool) -> str:
+    outcome = "cannot be used, and the sums are without them" if summed else "cannot be used"
+    return f"{len(faults):,} of {spectra:,} spectra {outcome}. The first: {faults[0]}"
+
+
+def _digest(results: Sequence[dict[str, Column] | None]) -> str:
+    columns = (column for result in results for column in (result or {}).values())
+    return hashlib.sha256(b"".join(column.values.tobytes() for column in columns)).hexdigest()
+
+
+def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
+    """A spectrum that cannot be used adds nothing, whereas a table's bad row spoils its sum."""
+
+    def kept(table: Table) -> tuple[str, ...]:
+        return (FAULT,) if table.is_spectrum and FAULT in table.fields else ()
+
+    tables = tuple((table, replace(it, kept=kept(table))) for table, it in catalog.tables)
+    bare = replace(catalog, schema=Schema.of([it for _, it in tables]), tables=tables)
+    blocks = bare.blocks()
+    if stack:
+        blocks = (replace(block, name=np.full(len(block), b"stack")) for block in blocks)
+    sums = sum_by_name(blocks)
     columns = {name: Column(values) for name, values in sums.columns().items()} | sums.extra
     options = ReadOptions(name="name")
     if sums.exposure is not None:

@@ -1,13 +1,14 @@
 """Opening a FITS file with astropy, and finding an extension in it."""
 
+import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from onoff_jax.errors import ignoring
-from onoff_jax.io.files import is_gzipped, open_bytes, reading
+from onoff_jax.io.files import FREELY_UNPACKED_BYTES, is_gzipped, open_bytes, reading
 
 _CUT_OR_DAMAGED = "File may have been truncated|Error validating header"
 
@@ -19,13 +20,8 @@ def open_hdus(path: Path) -> Iterator[Any]:
     from astropy.utils.exceptions import AstropyWarning
 
     with reading(path):
-        if is_gzipped(path):
-            # astropy takes a cut in a gzipped file for its end, and unpacks without a limit.
-            with open_bytes(path) as unpacked:
-                while unpacked.read(2**20):
-                    pass
         try:
-            with ignoring(AstropyWarning), path.open("rb") as file:
+            with _checked(path) as file, ignoring(AstropyWarning):
                 warnings.filterwarnings("error", _CUT_OR_DAMAGED)
                 with fits.open(file, memmap=False) as hdus:
                     yield hdus
@@ -36,6 +32,22 @@ def open_hdus(path: Path) -> Iterator[Any]:
             AssertionError,
         ) as error:
             raise OSError(str(error).splitlines()[0]) from error
+
+
+def _checked(path: Path) -> IO[bytes]:
+    """astropy takes a cut in a gzipped file for its end, and unpacks without a limit."""
+    if is_gzipped(path):
+        with open_bytes(path) as unpacked:
+            if len(head := unpacked.read(FREELY_UNPACKED_BYTES)) < FREELY_UNPACKED_BYTES:
+                return io.BytesIO(head)
+            while unpacked.read(2**20):
+                pass
+    return path.open("rb")
+
+
+def is_true(value: object) -> bool:
+    """A logical keyword, which some files spell as text or as a number."""
+    return str(value).strip().upper() in ("T", "TRUE", "1")
 
 
 def find_extension(hdus: Any, key: str) -> Any:

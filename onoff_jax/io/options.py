@@ -1,14 +1,21 @@
 """What the user may say about how a catalog is read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+from onoff_jax.errors import InputError
+from onoff_jax.io.units import band_text
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
     from onoff_jax.io.ogip.spectrum import Spectrum
+
+Files = str | tuple[str, ...] | None
 
 
 class FluxModel(Protocol):
@@ -21,7 +28,7 @@ class FluxModel(Protocol):
         self, spectrum: "Spectrum", used: "NDArray[np.bool_]"
     ) -> "NDArray[np.float64]": ...
 
-    def files(self, spectrum: "Spectrum") -> list[Path]: ...
+    def files(self) -> list[Path]: ...
 
 
 @dataclass(frozen=True)
@@ -52,3 +59,37 @@ class ReadOptions:
     """Take as a spectrum's exposure the counts that a unit of flux gives under this model."""
     alpha_sigma: str | None = None
     """The column of relative errors on alpha."""
+    background_file: Files = None
+    """In place of a spectrum's BACKFILE: a file, a pattern, a list's column, or a file for each."""
+    rmf: Files = None
+    """Likewise for RESPFILE."""
+    arf: Files = None
+    """Likewise for ANCRFILE."""
+    drop_dubious: bool = False
+    """Leave out the channels of QUALITY 2."""
+    stack: bool = False
+    """Sum all rows into one."""
+
+    @property
+    def is_summed(self) -> bool:
+        return bool(self.group_by or self.stack)
+
+    def __post_init__(self) -> None:
+        """Numbers, Quantities and paths become text, as a result file keeps them."""
+        for name, as_text in _AS_TEXT.items():
+            if (given := getattr(self, name)) is not None:
+                object.__setattr__(self, name, as_text(given))
+
+
+def _paths(given: Any) -> str | tuple[str, ...]:
+    try:
+        return fspath(given) if isinstance(given, str | PathLike) else tuple(map(fspath, given))
+    except TypeError:
+        raise InputError(f"Give a path, or a path for each spectrum, not {given!r}.") from None
+
+
+_AS_TEXT: dict[str, Callable[[Any], object]] = {
+    "alpha": str,
+    "energy": band_text,
+    **dict.fromkeys(("background_file", "rmf", "arf"), _paths),
+}

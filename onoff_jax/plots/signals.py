@@ -12,6 +12,7 @@ from onoff_jax.engine.result import Result
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
 from onoff_jax.io.results.text import as_text
+from onoff_jax.io.units import Band, conversion
 from onoff_jax.plots.axes import BLUE, ORANGE, given_or_new, literal
 from onoff_jax.plots.rows import Source, opened, prior_remark, size
 
@@ -33,8 +34,9 @@ def plot_signals(
     """Error bars for the rows whose `bayes_z` reaches the threshold, and arrows for the others.
 
     `x`, `x_max` and `exposure` are each a column's name, or a value for every row. `x` may hold
-    numbers, dates or labels, and is by default the row's number. With `x_max` a row is the bin
-    between the two. Signals are divided by `exposure`, by default that of a run with `--exposure`.
+    numbers, Quantities, dates, a Time or labels, and is by default the row's number. With `x_max` a
+    row is the bin between the two. Signals are divided by `exposure`, by default that of a run
+    with `--exposure`.
     """
     results = opened(results)
     if size(results) > MAX_ROWS:
@@ -48,6 +50,10 @@ def plot_signals(
         columns = {name: Column(values) for name, values in results.columns().items()}
     else:
         columns = results.with_input()
+        # A run stores its channels' energies in keV, whichever unit its band had.
+        if band := results.attrs.get("inputs", {}).get("options", {}).get("energy"):
+            stored = {"e_min", "e_max"} & set(columns)
+            columns |= {name: _converted(columns[name], Band.parse(band).unit) for name in stored}
     columns.setdefault("row", Column(np.arange(size(results))))
     if exposure is None and "mode_rate" in columns:
         exposure = "exposure"
@@ -104,11 +110,21 @@ def plot_signals(
     return ax
 
 
+def _converted(column: Column, unit: str | None) -> Column:
+    if not (unit and column.unit) or column.values.dtype.kind not in "iuf":
+        return column
+    return Column(column.values * conversion(column.unit, unit, "x_max"), column.mask, unit)
+
+
 def _column(columns: dict[str, Column], role: str, given: str | ArrayLike) -> Column:
     if isinstance(given, str):
         if given not in columns:
             raise InputError(f"there is no column {given!r}: choose from {', '.join(columns)}")
         return columns[given]
+    if hasattr(given, "sec") and hasattr(given, "to"):  # astropy's TimeDelta
+        given = given.to("s")
+    elif hasattr(given, "utc"):  # astropy's Time
+        given = given.utc.datetime64
     values, rows = np.ravel(np.asarray(given)), len(columns["status"].values)
     if len(values) != rows and not (role == "exposure" and len(values) == 1):
         raise InputError(f"give {role} with {rows} values, one for each row, not {len(values)}")
@@ -138,6 +154,7 @@ def _places(x: Column, x_max: Column | None, log: bool) -> tuple[NDArray[Any], N
         if start.dtype.kind == "U" and len(start) > _MAX_LABELS:
             raise InputError(f"give x as numbers or ISO dates for more than {_MAX_LABELS} rows")
         return start, None
+    x_max = _converted(x_max, x.unit)
     stop = _values(x_max)
     if start.dtype.kind == "U" or stop.dtype != start.dtype or x.unit != x_max.unit:
         raise InputError("give x and x_max as numbers in one unit, or as ISO dates")

@@ -35,15 +35,21 @@ def plot_qq(check: "Check", *, ax: Axes | None = None) -> Axes:
 
 
 def plot_folded(
-    check: "Check", *, observation: int | None = None, unit: str = "keV", ax: Axes | None = None
+    check: "Check",
+    *,
+    observation: int | None = None,
+    unit: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Net counts, with the folded model's median and its 68% and 95% posterior bands.
 
-    Observations are drawn in a colour each, unless one is chosen by its index.
+    Observations are drawn in a colour each, unless one is chosen by its index. The `unit` of
+    energy is by default that of the source's band.
     """
     found = np.unique(check.observation).tolist()
     if observation is not None and observation not in found:
         raise InputError(f"give observation as an index from 0 to {found[-1]}, not {observation!r}")
+    unit = str(unit or check.unit)
     ax, scale = given_or_new(ax), conversion("keV", unit, "the energies")
     for index in found if observation is None else [observation]:
         rows = check.observation == index

@@ -1,6 +1,6 @@
 """Spectral models compared by their Bayesian evidence, for whole samples. See docs/spectra.md."""
 
-from onoff_jax.io.ogip.response import Response
+from onoff_jax.io.ogip.spectrum import Response
 from onoff_jax.io.ogip.table_model import ModelTable, read_table_model, write_table_model
 from onoff_jax.spectra.calibration import Calibration, calibrate
 from onoff_jax.spectra.checking import Check, check_fit

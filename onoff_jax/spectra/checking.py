@@ -31,6 +31,8 @@ class Check(NamedTuple):
     """Posterior samples × groups: the folded model's counts."""
     gaps: Floats
     """Simulations × groups: how far the Q-Q curve lies from the diagonal if the model is right."""
+    unit: str = "keV"
+    """That of the source's band, in which the energies are drawn."""
 
     @property
     def observed(self) -> Floats:
@@ -60,7 +62,8 @@ def check_fit(
 ) -> Check:
     """Compare a source's counts with a model's posterior `samples`."""
     rng = np.random.default_rng(seed)
-    return check_folded(fold(source, grouping), model, samples, simulations, rng)
+    check = check_folded(fold(source, grouping), model, samples, simulations, rng)
+    return check._replace(unit=source.unit)
 
 
 def check_folded(

@@ -45,7 +45,7 @@ def power_law(
     amplitude: Argument = None, index: Argument = None, *, reference: float = 1.0, unit: str = "keV"
 ) -> Model:
     """amplitude × x^−index, with x = E / reference."""
-    return Formula(_power_law, _power_slots(amplitude, index, reference), _kev(unit))
+    return Formula(_power_law, _power_slots(amplitude, index, reference, unit), _kev(unit))
 
 
 def cutoff_power_law(
@@ -57,7 +57,10 @@ def cutoff_power_law(
     unit: str = "keV",
 ) -> Model:
     """amplitude × x^−index × exp(−E / cutoff), with x = E / reference."""
-    slots = (*_power_slots(amplitude, index, reference), bind("cutoff", cutoff, _POSITIVE))
+    slots = (
+        *_power_slots(amplitude, index, reference, unit),
+        bind("cutoff", cutoff, _POSITIVE, str(unit)),
+    )
     return Formula(_cutoff_power_law, slots, _kev(unit))
 
 
@@ -70,7 +73,7 @@ def log_parabola(
     unit: str = "keV",
 ) -> Model:
     """amplitude × x^(−index − curvature log₁₀ x), with x = E / reference."""
-    slots = (*_power_slots(amplitude, index, reference), bind("curvature", curvature))
+    slots = (*_power_slots(amplitude, index, reference, unit), bind("curvature", curvature))
     return Formula(_log_parabola, slots, _kev(unit))
 
 
@@ -79,14 +82,20 @@ def black_body(norm: Argument = None, temperature: Argument = None) -> Model:
 
     `norm` is the luminosity in 1e39 erg/s over the squared distance in 10 kpc.
     """
-    return Formula(_black_body, (bind("norm", norm), bind("temperature", temperature, _POSITIVE)))
+    return Formula(
+        _black_body, (bind("norm", norm), bind("temperature", temperature, _POSITIVE, "keV"))
+    )
 
 
 def gaussian_line(
     flux: Argument = None, energy: Argument = None, width: Argument = None, *, unit: str = "keV"
 ) -> Model:
     """A line of `flux` photons / (cm² s), whose standard deviation `width` may be 0."""
-    slots = (bind("flux", flux), bind("energy", energy), bind("width", width, _NOT_NEGATIVE))
+    slots = (
+        bind("flux", flux, unit="1 / (cm2 s)"),
+        bind("energy", energy, unit=str(unit)),
+        bind("width", width, _NOT_NEGATIVE, str(unit)),
+    )
     return Formula(_gaussian_line, slots, _kev(unit))
 
 
@@ -95,7 +104,7 @@ def absorption(n_h: Argument = None) -> Model:
 
     Their fit covers 0.03 to 10 keV; its first and last pieces are continued beyond that.
     """
-    return Formula(_absorption, (bind("n_h", n_h, _NOT_NEGATIVE),), per_energy=False)
+    return Formula(_absorption, (bind("n_h", n_h, _NOT_NEGATIVE, "1 / cm2"),), per_energy=False)
 
 
 def scattered(fraction: Argument = None) -> Model:
@@ -133,11 +142,17 @@ class _OfEnergy:
 
 
 def _kev(unit: str) -> float:
-    return conversion(unit, "keV", "a component's energies")
+    return conversion(str(unit), "keV", "a component's energies")
 
 
-def _power_slots(amplitude: Argument, index: Argument, reference: float) -> tuple[Slot, ...]:
-    return bind("amplitude", amplitude), bind("index", index), bind("pivot", reference, _POSITIVE)
+def _power_slots(
+    amplitude: Argument, index: Argument, reference: float, unit: str
+) -> tuple[Slot, ...]:
+    return (
+        bind("amplitude", amplitude, unit=f"1 / (cm2 s {unit})"),
+        bind("index", index),
+        bind("pivot", reference, _POSITIVE, str(unit)),
+    )
 
 
 def _power_law(bins: Bins, amplitude: Array, index: Array, pivot: Array) -> Array:

@@ -1,10 +1,8 @@
 """The TOML file of `onoff fit`: models, priors and sources. It is data, and is never run."""
 
-import glob
 import re
 import sys
 import tomllib
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +10,18 @@ from typing import Any
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.files import reading
+from onoff_jax.io.inputs import Input, as_inputs, check_distinct
+from onoff_jax.io.ogip.links import KEYWORDS
+from onoff_jax.io.ogip.reader import Reader
+from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.stamps import Stamps, recording_stamps, stamp_files
+from onoff_jax.io.tables.columns import matches
+from onoff_jax.io.tables.selection import as_text
+from onoff_jax.io.units import Band
 from onoff_jax.spectra.expressions import parse_model
 from onoff_jax.spectra.fitting import Fitter
 from onoff_jax.spectra.models import Model
-from onoff_jax.spectra.observations import Priors, Source, read_source
+from onoff_jax.spectra.observations import Priors, Source, attempt_spectra, source_of
 from onoff_jax.spectra.priors import LogUniform, Normal, Prior, Tabulated, Uniform
 
 _OPTIONS = {
@@ -28,7 +33,8 @@ _OPTIONS = {
     "flux": str,
     "seed": int,
 }
-_DATA = {"spectra": str | list, "energy": str, "background": str, "priors": dict}
+_READING = {"energy": str, "drop_dubious": bool} | dict.fromkeys(KEYWORDS, str | list)
+_DATA = _READING | {"spectra": str | list, "background": str, "priors": dict}
 _PRIORS = {"uniform": (Uniform, [2]), "log_uniform": (LogUniform, [2]), "normal": (Normal, [2, 4])}
 
 
@@ -37,20 +43,14 @@ class Entry:
     """A source that is not yet read."""
 
     name: str
-    spectra: tuple[Path, ...]
-    """Absolute, so that they are the same files on a worker."""
-    energy: str | None
+    spectra: tuple[Input, ...]
+    """With absolute paths, so that they are the same files on a worker."""
+    options: ReadOptions
     known_background: bool
     priors: Priors
 
     def read(self) -> Source:
-        return read_source(
-            self.spectra,
-            name=self.name,
-            priors=self.priors,
-            energy=self.energy,
-            known_background=self.known_background,
-        )
+        return source_of(self.spectra, self.options, self.name, self.priors, self.known_background)
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Config:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The file itself, and the tables of models and priors."""
+        """The file itself, the tables of models and priors, and any lists of spectra."""
         return tuple(map(Path, self.stamps))
 
     def model(self, name: str) -> Model:
@@ -111,29 +111,46 @@ def _read_config(path: Path, device: str, recorded: Stamps) -> Config:
         models, {k: v for k, v in shared.items() if k in used}, device=device, **options
     )
 
-    def entry(name: str, spectra: list[Path], table: Mapping[str, Any]) -> Entry:
-        background = table.get("background", top.get("background", "measured"))
-        if background not in ("measured", "known"):
-            raise InputError(f'The background is {background!r}; give "measured" or "known".')
-        energy = table.get("energy", top.get("energy"))
-        paths = tuple(file.absolute() for file in spectra)
-        return Entry(name, paths, energy, background == "known", priors(table))
-
-    def named(file: Path) -> str:
-        return str(file.relative_to(folder) if file.is_relative_to(folder) else file)
-
-    entries = [entry(named(file), [file], {}) for file in _find(top.get("spectra", []), folder)]
+    entries = _entries(top, {}, folder, {}, jointly=False) if top.get("spectra") else []
     for number, table in enumerate(top.get("sources", []), 1):
         _check(table, _DATA | {"name": str}, f"source {number} of {path}", "spectra")
-        if not (spectra := _find(table["spectra"], folder)):
+        if not table["spectra"]:
             raise InputError(f"Source {number} of {path} has no spectra; name its PHA files.")
-        entries.append(entry(table.get("name", named(spectra[0])), spectra, table))
+        entries += _entries(top, table, folder, priors(table), jointly=True)
     if not entries:
         raise InputError(f"{path} has no source; add [[sources]] with spectra, or spectra on top.")
-    uses = Counter(file.resolve() for one in entries for file in one.spectra)
-    if twice := [file for file, count in uses.items() if count > 1]:
-        raise InputError(f"{twice[0]} is given twice, and would count twice; name it once.")
+    check_distinct([spectrum for entry in entries for spectrum in entry.spectra])
+    files += dict.fromkeys(
+        it.listed_in for entry in entries for it in entry.spectra if it.listed_in
+    )
     return Config(fitter, tuple(entries), expressions, stamp_files(files, recorded))
+
+
+def _entries(
+    top: Mapping[str, Any], own: Mapping[str, Any], folder: Path, priors: Priors, *, jointly: bool
+) -> list[Entry]:
+    """The source of one table, or else one for each spectrum that is named on top."""
+    table = {**top, **own}
+    if (background := table.get("background", "measured")) not in ("measured", "known"):
+        raise InputError(
+            f'The background is {background!r}; give "measured" or "known", '
+            "and a file as background_file."
+        )
+    options = ReadOptions(**{key: table[key] for key in _READING if key in table})
+    if options.energy:
+        Band.parse(options.energy)
+    is_known = background == "known"
+    inputs = as_inputs(table["spectra"], options, folder.absolute())
+    attempts = attempt_spectra(inputs, Reader(known_background=is_known), lambda _: None)
+    spectra = [attempt.input for attempt in attempts]
+
+    def name(spectrum: Input) -> str:
+        listed = [spectrum.columns[key] for key in matches(spectrum.columns, ["name"])]
+        given = as_text(listed[0])[0].decode(errors="replace") if listed else ""
+        return str(own.get("name", given or Path(spectrum.name)))
+
+    groups = [spectra] if jointly else [[spectrum] for spectrum in spectra]
+    return [Entry(name(group[0]), tuple(group), options, is_known, priors) for group in groups]
 
 
 def _check(table: Any, kinds: Mapping[str, Any], where: str, needed: str) -> None:
@@ -142,22 +159,9 @@ def _check(table: Any, kinds: Mapping[str, Any], where: str, needed: str) -> Non
     for key, value in table.items():
         if key not in kinds:
             raise InputError(f"There is an unknown key {key} in {where}; use {', '.join(kinds)}.")
-        if not isinstance(value, kinds[key]) or isinstance(value, bool):
+        if not isinstance(value, kinds[key]) or isinstance(value, bool) != (kinds[key] is bool):
             kind = getattr(kinds[key], "__name__", kinds[key])
             raise InputError(f"{key} is {value!r} in {where}; give a value of the type {kind}.")
-
-
-def _find(patterns: str | list[Any], folder: Path) -> list[Path]:
-    found = []
-    for pattern in map(str, [patterns] if isinstance(patterns, str) else patterns):
-        # Path.glob takes no absolute pattern.
-        matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-        if (folder / pattern).is_file():
-            matches = [pattern]
-        if not matches:
-            raise InputError(f"No file matches {folder / pattern}; check the path.")
-        found += [folder / match for match in sorted(matches)]
-    return found
 
 
 def _prior(name: str, given: Any, folder: Path, files: list[Path]) -> Prior | float:

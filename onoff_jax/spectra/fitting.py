@@ -18,15 +18,16 @@ from numpy.typing import NDArray
 from onoff_jax.batch.tally import Tally
 from onoff_jax.engine import devices
 from onoff_jax.errors import BadRowsWarning, InputError, check_count
+from onoff_jax.io.units import band_text
 from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.spectra.checking import check_folded
 from onoff_jax.spectra.comparison import UNDECIDED
 from onoff_jax.spectra.evidence import integrate, mixed, resample
 from onoff_jax.spectra.folding import Folded, Grouping, check_grouping, fold
-from onoff_jax.spectra.likelihood import IMPOSSIBLE, Problem, pose, split_priors
+from onoff_jax.spectra.likelihood import IMPOSSIBLE, Problem, in_model_units, pose, split_priors
 from onoff_jax.spectra.models import Model
 from onoff_jax.spectra.nested import Run, Settings, run_nested
-from onoff_jax.spectra.observations import Priors, Source, parse_band
+from onoff_jax.spectra.observations import Priors, Source, flux_band
 from onoff_jax.spectra.results import Fit, SampleFit, as_columns, meanings
 from onoff_jax.status import Status
 
@@ -101,7 +102,8 @@ class Fitter:
         for name, value in (("steps", self.steps), ("batch", self.batch)):
             check_count(name, 1 if value is None else value, 1, 4096)
         if self.flux is not None:
-            parse_band(self.flux)
+            object.__setattr__(self, "flux", band_text(self.flux))
+            flux_band(self.flux)
 
     def settings(self) -> dict[str, Any]:
         """What determines the results, for the result file."""
@@ -120,7 +122,7 @@ class Fitter:
         """A model with the priors that hold for it, on a source if one is given."""
         model, own = self._entry(name)
         priors = {**self.priors, **own, **(source.priors if source else {})}
-        return model, {key: priors[key] for key in model.parameters if key in priors}
+        return model, in_model_units(model, priors)
 
     def check(self, source: Source) -> None:
         """Refuse a source whose priors do not suit the models."""
@@ -161,10 +163,13 @@ class Fitter:
         fits = {name: [one for part in parts for one in part[name]] for name in self.models}
         return as_columns([source.name for source in sources], fits)
 
-    def no_rows(self) -> dict[str, NDArray[Any]]:
-        """The columns, for a shard that has no source."""
-        fits = {name: [self._failed(self._entry(name)[0], Status.MISSING)] for name in self.models}
-        return {name: values[:0] for name, values in as_columns([" "], fits).items()}
+    def unfitted(self, names: Sequence[str]) -> dict[str, NDArray[Any]]:
+        """The columns for sources whose spectra cannot be used, of which there may be none."""
+        fits = {
+            name: [self._failed(self._entry(name)[0], Status.BAD_SPECTRUM)] * max(1, len(names))
+            for name in self.models
+        }
+        return {name: it[: len(names)] for name, it in as_columns(names or [" "], fits).items()}
 
     def _entry(self, name: str) -> tuple[Model, Priors]:
         entry = self.models[name]
@@ -226,7 +231,7 @@ class Fitter:
         samples = {name: values[name][1:] for name in model.parameters}
         p_value = check_folded(folded, model, samples, _SIMULATIONS, rng).p_value
         for name in self._fluxes:
-            flux = getattr(model, name)(*parse_band(str(self.flux)), samples)
+            flux = getattr(model, name)(*flux_band(self.flux)[:2], samples)
             samples[name] = np.broadcast_to(flux, self.samples)
         return Fit(log_z, error, -2 * run.peak_log_likelihood, p_value, status, best, samples)
 

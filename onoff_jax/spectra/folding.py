@@ -70,7 +70,8 @@ def fold(source: Source, grouping: Grouping = "auto") -> Folded:
             f"the limit is {MAX_ELEMENTS:,}; group its channels or narrow the band."
         )
     rows = [
-        (matrix @ _membership(o, energy)).toarray() * np.diff(edges)
+        (matrix @ _membership(o.response.energy_low, o.response.energy_high, energy)).toarray()
+        * np.diff(edges)
         for o, matrix in zip(observations, matrices, strict=True)
     ]
     sums = np.hstack([_sums(o, group) for o, group in zip(observations, groups, strict=True)])
@@ -97,12 +98,22 @@ def signal_counts(folded: Folded, model: Model, values: Mapping[str, ArrayLike])
     return np.asarray(np.maximum(density[..., : len(folded.energy)] @ folded.matrix.T, 0))
 
 
+def photons_in_bins(low: Floats, high: Floats, model: Model, values: Mapping[str, float]) -> Floats:
+    """Photons / (cm² s) in each bin of a response, in whichever order those stand."""
+    edges, energy = _dividing(np.append(low, high))
+    photons = model.means(_with_slivers(edges, energy), values)[: len(energy)] * np.diff(edges)
+    return np.asarray(_membership(low, high, energy) @ photons)
+
+
 def padded_bins(folded: Folded) -> Bins:
+    return _with_slivers(folded.edges, folded.energy)
+
+
+def _with_slivers(edges: Floats, energy: Floats) -> Bins:
     """The bins, with slivers above them so that few sizes are compiled."""
-    more = padded(len(folded.energy)) - len(folded.energy)
-    beyond = folded.edges[-1] * (1 + 1e-6 * np.arange(1, more + 1))
-    energy = np.append(folded.energy, beyond)
-    return Bins._make([np.append(folded.edges, beyond), energy, np.log(energy)])
+    beyond = edges[-1] * (1 + 1e-6 * np.arange(1, padded(len(energy)) - len(energy) + 1))
+    energy = np.append(energy, beyond)
+    return Bins._make([np.append(edges, beyond), energy, np.log(energy)])
 
 
 def padded(size: int) -> int:
@@ -162,17 +173,20 @@ def _common_bins(
     for observation, matrix in zip(observations, matrices, strict=True):
         seen = abs(matrix).sum(axis=0) > 0
         found += [observation.response.energy_low[seen], observation.response.energy_high[seen]]
-    edges = np.unique(np.concatenate(found))
-    if len(edges) < 2:
+    if len(edges := np.unique(np.concatenate(found))) < 2:
         raise InputError(f"The response of {name} is zero in all fitted channels; check the band.")
-    # Edges that differ by single-precision rounding are one.
+    return _dividing(edges)
+
+
+def _dividing(edges: Floats) -> tuple[Floats, Floats]:
+    """A rule on bins that divide all others. Edges that differ by single precision are one."""
+    edges = np.unique(edges)
     return quadrature(edges[np.diff(edges, prepend=-np.inf) > 3e-7 * edges])
 
 
-def _membership(observation: Observation, energy: Floats) -> Any:
-    """Bins of the response × common bins: 1 where the first holds the second."""
-    response = observation.response
-    first, stop = np.searchsorted(energy, [response.energy_low, response.energy_high])
+def _membership(low: Floats, high: Floats, energy: Floats) -> Any:
+    """Bins of a response × common bins: 1 where the first holds the second."""
+    first, stop = np.searchsorted(energy, [low, high])
     ends = np.cumsum([0, *(stop - first)])
     columns = np.repeat(first - ends[:-1], stop - first) + np.arange(ends[-1])
     return sparse.csr_array((np.ones(ends[-1]), columns, ends), shape=(len(first), len(energy)))

@@ -15,6 +15,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
+from onoff_jax.io.units import in_unit
 from onoff_jax.kernels.numerics.special import deviance
 from onoff_jax.spectra.bins import Bins
 from onoff_jax.spectra.folding import Folded, padded, padded_bins
@@ -123,9 +124,18 @@ def pose(folded: Folded, model: Model, priors: Priors) -> Problem:
     )
 
 
+def in_model_units(model: Model, priors: Priors) -> Priors:
+    """The priors of the model's parameters, with any Quantities as numbers in its units."""
+    return {
+        name: prior.to(unit, name) if isinstance(prior, Prior) else in_unit(prior, unit, name)
+        for name, unit in model.units.items()
+        if (prior := priors.get(name)) is not None
+    }
+
+
 def split_priors(model: Model, priors: Priors) -> tuple[dict[str, Prior], dict[str, float]]:
     """The model's free parameters with their priors, and its fixed ones with their values."""
-    free, fixed = {}, {}
+    free, fixed, priors = {}, {}, in_model_units(model, priors)
     for name, (low, high) in model.parameters.items():
         prior = priors.get(name)
         if isinstance(prior, Prior):

@@ -14,7 +14,7 @@ from jax import Array
 from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.units import conversion
+from onoff_jax.io.units import conversion, in_unit
 from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.spectra.bins import Bins, as_bins, quadrature
 
@@ -35,22 +35,27 @@ class Slot(NamedTuple):
     named: bool
     """False where the name is only the default."""
     domain: tuple[float, float]
+    unit: str
+    """That to which a Quantity is converted."""
 
     def get(self, values: Values) -> Array:
         return values[self.source] if isinstance(self.source, str) else jnp.asarray(self.source)
 
 
-def bind(argument: str, given: Argument, domain: tuple[float, float] | None = None) -> Slot:
+def bind(
+    argument: str, given: Argument, domain: tuple[float, float] | None = None, unit: str = ""
+) -> Slot:
     low, high = domain = domain or (-math.inf, math.inf)
     if isinstance(given, str) and not given.isidentifier():
         raise InputError(f"{given!r} cannot name a parameter; use letters, digits and _.")
     if given is None or isinstance(given, str):
-        return Slot(argument, given or argument, given is not None, domain)
-    if not isinstance(given, Real):
+        return Slot(argument, given or argument, given is not None, domain, unit)
+    if not isinstance(number := in_unit(given, unit, argument), Real):
         raise InputError(f"Give {argument} a name or a number; its prior goes with the priors.")
+    given = float(number)
     if not (low <= given <= high and math.isfinite(given)):
         raise InputError(f"{argument} is {given:g}; give a value from {low:g} to {high:g}.")
-    return Slot(argument, float(given), True, domain)
+    return Slot(argument, given, True, domain, unit)
 
 
 def static(**options: Any) -> Any:
@@ -92,6 +97,12 @@ class Model:
                 found[name] = (max(low, slot.domain[0]), min(high, slot.domain[1]))
         return found
 
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit of each parameter."""
+        slots = (slot for slots in self.components() for slot in slots)
+        return {slot.source: slot.unit for slot in slots if isinstance(slot.source, str)}
+
     def __add__(self, other: "Model | float") -> "Model":
         if _as_model(other).emits != self.emits:
             raise InputError("A factor cannot be added to a spectrum; multiply the two.")
@@ -106,7 +117,7 @@ class Model:
 
     def __call__(self, energy: ArrayLike, /, **values: ArrayLike) -> Floats:
         """The model at energies in keV. The parameters broadcast; the energies' axes come last."""
-        points = np.asarray(energy, np.float64)
+        points = np.asarray(in_unit(energy, "keV", "the energies"), np.float64)
         with kernel_settings():
             slivers = as_bins(points.reshape(-1, 1) * [1 - 1e-6, 1 + 1e-6], points.reshape(-1, 1))
             found = self._each(_at_points, slivers, values)
@@ -114,7 +125,7 @@ class Model:
 
     def integral(self, edges: ArrayLike, /, **values: ArrayLike) -> Floats:
         """Photons / (cm² s) in each bin between rising `edges` in keV, along a last axis."""
-        coarse = np.asarray(edges, np.float64)
+        coarse = np.asarray(in_unit(edges, "keV", "the edges"), np.float64)
         if coarse.ndim != 1 or len(coarse) < 2 or not (np.diff(coarse) > 0).all() or coarse[0] <= 0:
             raise InputError("Give the edges as positive energies in keV that rise.")
         fine, energy = quadrature(coarse)
@@ -142,9 +153,10 @@ class Model:
         values: Mapping[str, ArrayLike],
         weight: Callable[[Floats], Floats | float],
     ) -> Floats:
+        low, high = (in_unit(end, str(unit), "the band") for end in (low, high))
         if not 0 < low < high < math.inf:
             raise InputError("A flux needs a band of positive, finite energies, the lower first.")
-        edges = np.geomspace(low, high, _FLUX_BINS + 1) * conversion(unit, "keV", "the band")
+        edges = np.geomspace(low, high, _FLUX_BINS + 1) * conversion(str(unit), "keV", "the band")
         edges, energy = quadrature(edges)
         with kernel_settings():
             rule = as_bins(edges, energy), np.diff(edges) * weight(energy)
@@ -164,7 +176,8 @@ class Model:
         names = self.parameters
         if missing := [name for name in names if name not in values]:
             raise InputError(f"The model needs a value for {', '.join(missing)}; give one.")
-        arrays = np.broadcast_arrays(0.0, *(np.asarray(values[name], np.float64) for name in names))
+        plain = (in_unit(values[name], unit, name) for name, unit in self.units.items())
+        arrays = np.broadcast_arrays(0.0, *(np.asarray(value, np.float64) for value in plain))
         flat = np.stack([array.ravel() for array in arrays], axis=-1)
         with kernel_settings():
             found = np.asarray(_mapped(function, tuple(names), self, shared, flat))

@@ -1,23 +1,27 @@
 """What is fitted: the observations of each source, with their responses."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.ogip.response import Response, read_response, response_files
-from onoff_jax.io.ogip.spectrum import Spectrum, read_spectrum
-from onoff_jax.io.tables.formats.spectrum import parse_energies
+from onoff_jax.io.inputs import Attempt, Input, as_inputs, open_inputs
+from onoff_jax.io.ogip.reader import Reader
+from onoff_jax.io.ogip.spectrum import NoChannelError, Response, Spectrum
+from onoff_jax.io.options import ReadOptions
+from onoff_jax.io.units import Band, in_unit
 from onoff_jax.spectra.priors import Prior
 
 Floats = NDArray[np.float64]
 Priors = Mapping[str, Prior | float]
 """For each parameter a prior, or a number at which it is fixed."""
+
+_UNITS = {"exposure": "s", "e_min": "keV", "e_max": "keV", "alpha": ""}
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +57,12 @@ class Observation:
         for name in ("n_on", "exposure", "e_min", "e_max", "n_off", "alpha", "background"):
             if (given := getattr(self, name)) is None:
                 continue
+            given = in_unit(given, _UNITS[name], name) if name in _UNITS else given
             values = np.ma.filled(np.ma.asarray(given, np.float64), np.nan)
             if values.shape not in ((), shape[:1]):
                 raise InputError(f"Give {what} one value of {name} for each channel.")
             allowed = values > 0 if name in ("alpha", "exposure") else values >= 0
-            if not (np.isfinite(values) & (allowed | name.startswith("e_"))).all():
+            if not (name.startswith("e_") or (np.isfinite(values) & allowed).all()):
                 raise InputError(
                     f"{name} is missing or out of range in a channel of {what}; leave that out."
                 )
@@ -77,73 +82,89 @@ class Source:
     priors: Priors = field(default_factory=dict)
     truth: Mapping[str, float] = field(default_factory=dict)
     """The parameters of a simulated source. A fit does not look at them."""
+    unit: str = "keV"
+    """That in which its energies are drawn."""
 
     def __post_init__(self) -> None:
         if not self.observations:
             raise InputError(f"The source {self.name!r} has no observation; give it a spectrum.")
 
 
-def _read_observation(path: Path, energy: str | None, known_background: bool) -> Observation | None:
-    """None if no channel is fitted."""
-    spectrum = read_spectrum(path, known_background=known_background)
-    response_files(spectrum)
-    used = spectrum.good
-    if energy:
-        used &= spectrum.in_band(*parse_energies(energy))
-    if not used.any():
-        return None
-    empty = empty_observation(spectrum, used)
-    n_on, n_off, alpha = spectrum.n_on[used], spectrum.n_off[used], spectrum.alpha[used]
-    if known_background:
-        return replace(empty, n_on=n_on, background=alpha * n_off)
-    return replace(empty, n_on=n_on, n_off=n_off, alpha=alpha)
-
-
-def empty_observation(spectrum: Spectrum, used: NDArray[np.bool_]) -> Observation:
-    """Some channels of a spectrum with their response and exposure, but no counts."""
-    response = read_response(spectrum)
-    e_min, e_max = spectrum.energy_bounds()
-    return Observation(
-        n_on=np.zeros(used.sum()),
-        response=replace(response, matrix=sparse.csr_array(response.matrix)[used]),
-        exposure=spectrum.exposure * spectrum.areascal[used],
-        e_min=e_min[used],
-        e_max=e_max[used],
-        group=spectrum.group[used],
-        path=spectrum.path,
-    )
-
-
-def parse_band(text: str) -> tuple[float, float]:
-    """The band of a flux in keV, from text such as "2:10keV"."""
-    low, high = parse_energies(text)
-    if not 0 < low < high < math.inf:
-        raise InputError(f"A flux needs both ends of its band, unlike {text!r}; give LOW:HIGH.")
-    return low, high
+def flux_band(given: Any) -> Band:
+    """The band of a flux, from text such as "2:10keV" or from two Quantities."""
+    band = Band.parse(given)
+    if not 0 < band.low < band.high < math.inf:
+        raise InputError(f"A flux needs both ends of its band, unlike {given!r}; give LOW:HIGH.")
+    return band
 
 
 def read_source(
-    paths: str | Path | Sequence[str | Path],
+    paths: Any,
     *,
     name: str | None = None,
     priors: Priors | None = None,
-    energy: str | None = None,
+    energy: Any = None,
     known_background: bool = False,
+    background_file: Any = None,
+    rmf: Any = None,
+    arf: Any = None,
+    drop_dubious: bool = False,
 ) -> Source:
-    """One object from the good channels of its PHA files that lie wholly in a band, as "1:8keV".
+    """One object from the good channels of its spectra that lie wholly in a band, as "1:8keV".
 
-    A file with no such channel adds nothing. With `known_background`, the scaled background
-    spectrum is taken as exact.
+    The spectra, and the options that name their files, are those of `read_catalog`. One with no
+    such channel adds nothing. With `known_background`, the scaled background is taken as exact.
     """
-    files = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
-    if not files:
-        raise InputError("No spectrum was given; name at least one PHA file.")
-    if len({file.resolve() for file in files}) < len(files):
-        raise InputError(f"A spectrum of {name or files[0]} is given twice; give each once.")
-    observations = [o for file in files if (o := _read_observation(file, energy, known_background))]
-    if not observations:
-        band = f" wholly inside {energy}" if energy else ""
-        raise InputError(
-            f"{name or files[0]} has no good channel{band}; widen the band or leave the source out."
+    files = {"background_file": background_file, "rmf": rmf, "arf": arf}
+    options = ReadOptions(energy=energy, drop_dubious=drop_dubious, **files)
+    return source_of(as_inputs(paths, options), options, name, priors or {}, known_background)
+
+
+def source_of(
+    inputs: Sequence[Input],
+    options: ReadOptions,
+    name: str | None,
+    priors: Priors,
+    known_background: bool,
+) -> Source:
+    band = Band.parse(options.energy) if options.energy else None
+
+    def observe(spectrum: Spectrum) -> Observation:
+        spectrum.instrument.files()
+        used = spectrum.select(band, drop_dubious=options.drop_dubious)
+        n_off, alpha = spectrum.n_off[used], spectrum.alpha[used]
+        e_min, e_max = spectrum.instrument.energy_bounds()
+        observation = Observation(
+            n_on=spectrum.n_on[used],
+            response=spectrum.instrument.response(used).product(),
+            exposure=spectrum.scale[used],
+            e_min=e_min[used],
+            e_max=e_max[used],
+            n_off=n_off,
+            alpha=alpha,
+            group=spectrum.group[used],
+            path=spectrum.path,
         )
-    return Source(observations, files[0].name if name is None else name, priors or {})
+        return observation.with_background(alpha * n_off) if known_background else observation
+
+    reader = Reader(known_background=known_background, with_matrices=True)
+    attempts = attempt_spectra(inputs, reader, observe)
+    errors = [attempt.error for attempt in attempts if attempt.error]
+    faults = [error for error in errors if not isinstance(error, NoChannelError)]
+    if faults or len(errors) == len(attempts):
+        raise (faults or errors)[0]
+    observations = [attempt.result for attempt in attempts if attempt.result]
+    name = Path(attempts[0].input.name).name if name is None else name
+    return Source(observations, name, priors, unit=band.unit if band else "keV")
+
+
+def attempt_spectra[T](
+    inputs: Sequence[Input], reader: Reader, use: Callable[[Spectrum], T]
+) -> list[Attempt[T]]:
+    """What `use` makes of each spectrum, where no input may be a table."""
+    attempts = []
+    for item in open_inputs(inputs, ReadOptions(), reader, use):
+        if not isinstance(item, Attempt):
+            raise InputError(f"{item.source} is a table; give PHA files, or a list of them.")
+        attempts.append(item)
+    return attempts

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr, ndtri
 
 from onoff_jax.errors import InputError
+from onoff_jax.io.units import conversion, in_unit
 
 Floats = NDArray[np.float64]
 
@@ -40,7 +42,27 @@ class Quantiles(NamedTuple):
 
 
 class Prior:
-    """A proper distribution of one parameter."""
+    """A proper distribution of one parameter. Its values may be Quantities."""
+
+    unit: str | None = None
+    """That of its values, if they were given as Quantities."""
+
+    def to(self, unit: str, name: str) -> "Prior":
+        """The same prior for a parameter that is measured in `unit`."""
+        if self.unit is None:
+            return self
+        factor, converted = conversion(self.unit, unit, f"the prior of {name}"), copy(self)
+        vars(converted).update({key: it * factor for key, it in self._values().items()}, unit=None)
+        return converted
+
+    def _values(self) -> dict[str, Any]:
+        return {key: it for key, it in vars(self).items() if key not in ("unit", "density")}
+
+    def _drop_units(self) -> None:
+        values = self._values()
+        if units := [str(it.unit) for it in values.values() if hasattr(it, "unit")]:
+            plain = {key: in_unit(it, units[0], "a prior's values") for key, it in values.items()}
+            vars(self).update(plain, unit=units[0])
 
     def quantiles(self) -> Quantiles:
         raise NotImplementedError
@@ -58,6 +80,7 @@ class Uniform(Prior):
     high: float
 
     def __post_init__(self) -> None:
+        self._drop_units()
         if not -math.inf < self.low < self.high < math.inf:
             raise InputError(f"{self} is no prior; give finite bounds, the lower one first.")
 
@@ -73,6 +96,7 @@ class LogUniform(Prior):
     high: float
 
     def __post_init__(self) -> None:
+        self._drop_units()
         if not 0 < self.low < self.high < math.inf:
             raise InputError(
                 f"{self} is no prior; give positive values, not logarithms, the lower one first."
@@ -93,6 +117,7 @@ class Normal(Prior):
     high: float = math.inf
 
     def __post_init__(self) -> None:
+        self._drop_units()
         proper = math.isfinite(self.mean) and 0 < self.sigma < math.inf
         if not (proper and np.diff(self.quantiles().value)[0] > 1e-9):
             raise InputError(
@@ -112,6 +137,7 @@ class Tabulated(Prior):
 
     def __init__(self, value: ArrayLike, density: ArrayLike) -> None:
         self.value, self.density = np.array(value, np.float64), np.array(density, np.float64)
+        self.unit = str(value.unit) if hasattr(value, "unit") else None
         if self.value.ndim != 1 or self.value.shape != self.density.shape or len(self.value) < 2:
             raise InputError("A tabulated prior needs two or more values, each with a density.")
         if not (np.isfinite(self.value).all() and (np.diff(self.value) > 0).all()):

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import ndtr
 
 from onoff_jax.errors import InputError, check_count
-from onoff_jax.io.ogip.response import Response
+from onoff_jax.io.ogip.spectrum import Response
 from onoff_jax.spectra.folding import fold, signal_counts
 from onoff_jax.spectra.likelihood import split_priors
 from onoff_jax.spectra.models import Model

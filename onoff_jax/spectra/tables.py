@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.ogip.table_model import ModelTable, read_table_model
+from onoff_jax.io.units import in_unit
 from onoff_jax.kernels.numerics.special import log
 from onoff_jax.spectra.bins import Bins
 from onoff_jax.spectra.models import Argument, Model, Slot, Values, bind, redshift, static
@@ -38,7 +39,6 @@ class _Cells(NamedTuple):
 class Table(Model):
     edges: Floats
     axes: tuple[Floats, ...]
-    """The grid, in the logarithm where it is interpolated so."""
     cumulative: tuple[Floats, ...]
     """∫ dE up to each edge, a row for each grid point: the spectra, then the additional ones."""
     cells: _Cells
@@ -86,9 +86,13 @@ class Table(Model):
             if len(knots) == 1:
                 sides.append([(jnp.asarray(0), jnp.asarray(1.0))])
                 continue
-            x = jnp.log(value) if logarithmic else value
-            i = jnp.sum(knots[1:-1] <= x)
-            upper = jnp.clip((x - knots[i]) / (knots[i + 1] - knots[i]), 0, 1)
+            i = jnp.sum(knots[1:-1] <= value)
+            points = jnp.stack([knots[i], value, knots[i + 1]])
+            if logarithmic:
+                # A step that starts at 0 has no logarithm, and stays linear.
+                has_log = knots[i] > 0
+                points = jnp.where(has_log, jnp.log(jnp.where(has_log, points, 1)), points)
+            upper = jnp.clip((points[1] - points[0]) / (points[2] - points[0]), 0, 1)
             sides.append([(i, 1 - upper), (i + 1, upper)])
         for corner in itertools.product(*sides):
             row, weight = jnp.asarray(0), jnp.asarray(1.0)
@@ -140,7 +144,7 @@ def table_model(
     cells, edges_in_a_cell = _cells(content.edges)
     model = Table(
         edges=content.edges,
-        axes=tuple(np.log(v) if k in content.logarithmic else v for k, v in content.grid.items()),
+        axes=tuple(np.asarray(axis, np.float64) for axis in content.grid.values()),
         cumulative=tuple(
             np.cumulative_sum(
                 spectra.reshape(-1, len(content.edges) - 1) * widths, axis=1, include_initial=True
@@ -166,10 +170,17 @@ def tabulate(
     redshift: bool = False,
 ) -> ModelTable:
     """An additive table of a model, with `grid` giving rising values for each of its parameters."""
-    axes = {name: np.unique(np.asarray(values, np.float64)) for name, values in grid.items()}
+    plain = {name: in_unit(it, model.units.get(name, ""), name) for name, it in grid.items()}
+    axes = {name: np.unique(np.asarray(values, np.float64)) for name, values in plain.items()}
     points = dict(zip(axes, np.meshgrid(*axes.values(), indexing="ij"), strict=True))
     spectra = model.integral(edges, **points)
-    return ModelTable(np.asarray(edges, np.float64), axes, spectra, logarithmic, redshift=redshift)
+    return ModelTable(
+        np.asarray(in_unit(edges, "keV", "the edges"), float),
+        axes,
+        spectra,
+        logarithmic,
+        redshift=redshift,
+    )
 
 
 def _identifier(name: str) -> str:

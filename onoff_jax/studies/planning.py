@@ -27,6 +27,7 @@ from onoff_jax.studies.counts import (
     tails,
 )
 from onoff_jax.studies.rates import Detector, largest_mean
+from onoff_jax.studies.times import in_one_unit, with_unit
 
 _FEWEST_COUNTS = 1e-12
 
@@ -106,6 +107,7 @@ def distinguishability(
     device: str = "auto",
 ) -> Decision:
     """1 − κ/(1 − κ) under the equal-probability test, where κ is the mean of its two errors."""
+    _, mu_sig, mu_bkg, time = in_one_unit(mu_sig, mu_bkg, time)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, time=time, systematic=systematic)
     return _decide(_Experiment.equal_probability, rows, uncertain, device)
 
@@ -120,6 +122,7 @@ def correct_decision(
     device: str = "auto",
 ) -> Decision:
     """The probability 1 − κ of deciding rightly, at the n0 whose two errors are most alike."""
+    _, mu_sig, mu_bkg, time = in_one_unit(mu_sig, mu_bkg, time)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, time=time, systematic=systematic)
     return _decide(_Experiment.equal_tails, rows, uncertain, device)
 
@@ -134,6 +137,7 @@ def time_to_distinguish(
     device: str = "auto",
 ) -> Floats:
     """The time at which the distinguishability reaches `wanted`; inf if not within 1e10 counts."""
+    unit, mu_sig, mu_bkg = in_one_unit(mu_sig, mu_bkg)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, wanted=wanted, systematic=systematic)
     check_probabilities("wanted", rows.arrays[3])
     check_range("systematic", rows.arrays[4], 0, 1)
@@ -148,7 +152,7 @@ def time_to_distinguish(
 
         return [_time_needed(enough, signal, 4 * background, signal + background, 1e-12)]
 
-    return for_good_rows(find, rows, 1, device)[0]
+    return with_unit(for_good_rows(find, rows, 1, device)[0], unit)
 
 
 def time_to_detect(
@@ -167,6 +171,7 @@ def time_to_detect(
     The off time is that over alpha, and the result is good to 1e-6. It is also inf if, with
     `alpha_sigma`, the expected counts never reach the threshold.
     """
+    unit, mu_sig, mu_bkg = in_one_unit(mu_sig, mu_bkg)
     detector = Detector(statistic, alpha_sigma)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha, chance=chance, threshold=threshold)
     check_probabilities("chance", rows.arrays[3])
@@ -187,7 +192,7 @@ def time_to_detect(
         hope = np.where(hopeless, 0.0, signal)
         return [_time_needed(enough, hope, variance, largest_mean(*columns), 1e-6)]
 
-    return for_good_rows(find, rows, 1, device)[0]
+    return with_unit(for_good_rows(find, rows, 1, device)[0], unit)
 
 
 def _time_needed(

@@ -11,8 +11,8 @@ from onoff_jax.batch import Shard, merge_shards, run_job
 from onoff_jax.errors import InputError
 from onoff_jax.io import catalog
 from onoff_jax.io.catalog import ReadOptions, open_catalog, read_catalog
+from onoff_jax.io.ogip import reader
 from onoff_jax.io.results.reader import read_results
-from onoff_jax.io.tables.formats import spectrum
 from tests.batch.jobs import Square, copying_job, make_job
 from tests.spectra.ogip_files import write_pha
 
@@ -167,7 +167,7 @@ def test_a_change_between_opening_and_running_is_noticed():
 
 def test_so_is_a_background_that_changes_as_soon_as_it_is_read(monkeypatch):
     write_pha(Path("s.pha"), [1, 2], [3, 4])
-    read = spectrum.read_spectrum
+    read = reader.observed_counts
 
     def read_and_change(*arguments):
         found = read(*arguments)
@@ -175,7 +175,7 @@ def test_so_is_a_background_that_changes_as_soon_as_it_is_read(monkeypatch):
             file.write(bytes(2880))
         return found
 
-    monkeypatch.setattr(spectrum, "read_spectrum", read_and_change)
+    monkeypatch.setattr(reader, "observed_counts", read_and_change)
     with pytest.raises(InputError, match=r"s\.bkg changed during the run"):
         run_job(copying_job(["s.pha"]), "results.h5")
 

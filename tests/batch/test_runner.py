@@ -154,10 +154,10 @@ def test_an_input_is_never_overwritten(output, tmp_path):
 
 def test_an_existing_result_is_accepted_only_from_a_run_killed_while_clearing_up(output):
     run_job(make_job(), output)
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         run_job(make_job(), output)
     Path(f"{output}.parts").mkdir()
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="`overwrite`"):
         run_job(make_job(settings={"power": 3}), output)
     assert run_job(make_job(), output).resumed_rows == ROWS
     assert names(output.parent) == ["results.h5"]

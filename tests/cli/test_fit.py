@@ -170,6 +170,19 @@ def test_missing_files_and_a_missing_output(onoff):
     assert "r.rmf, which s0.pha names, is missing" in onoff("fit", "fit.toml", "-o", "fits.h5").err
 
 
+def test_a_bad_spectrum_is_one_bad_row(onoff, expected):
+    Path("s1.bkg").unlink()
+    done = onoff("fit", "fit.toml", "-o", "fits.h5")
+    assert done.status == 0
+    assert "s1.bkg, which s1.pha names, is missing" in done.err
+    table = read_results("fits.h5").to_table()
+    assert table["status"].tolist() == [0, 8, 0]
+    assert "is missing" in table["fault"][1]
+    np.testing.assert_allclose(
+        table["plain.log_z"], expected.log_z[:, 0] + [0, np.nan, 0], atol=1e-3
+    )
+
+
 def test_a_sample_with_no_converged_fit_fails(onoff):
     Path("fit.toml").write_text("max_iterations = 1\n" + CONFIG)
     done = onoff("fit", "fit.toml", "-o", "fits.h5")

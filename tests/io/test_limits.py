@@ -178,8 +178,7 @@ def test_ogip_files_that_declare_too_much(capped, tmp_path):
     write_pha(tmp_path / "s.pha", [1, 2], [3, 4])
     said = capped(
         "from onoff_jax.io.ogip import table_model; table_model.read_table_model('t.mod')",
-        "from onoff_jax.io import ogip; from onoff_jax.io.ogip import response\n"
-        "response.read_response(ogip.read_spectrum('s.pha'))",
+        "from onoff_jax.io import ogip; ogip.read_spectrum('s.pha').instrument.response(...)",
     ).splitlines()
     assert "more than 268,435,456 values" in said[0]
     assert "N_CHAN in r.rmf does not fit its MATRIX" in said[1]

@@ -5,6 +5,8 @@ import pytest
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.catalog import read_catalog
+from onoff_jax.io.ogip import read_spectrum
+from onoff_jax.spectra import read_source
 
 pytest.importorskip("astropy")
 
@@ -56,15 +58,49 @@ def test_the_burst_table_needs_options(real):
     ],
 )
 def test_spectra(real, file, alpha, good, every, channels, groups):
-    from onoff_jax.io.ogip.spectrum import read_spectrum
-
-    block = read_catalog(real / file)
+    block = read_catalog(real / file, drop_dubious=True)
     assert (*block.n_on, *block.n_off) == good
     assert block.alpha == pytest.approx([alpha], rel=1e-8)
-    assert len(read_catalog(real / file, per_group=True)) == groups
+    assert len(read_catalog(real / file, per_group=True, drop_dubious=True)) == groups
     spectrum = read_spectrum(real / file)
     assert (spectrum.n_on.sum(), spectrum.n_off.sum(), len(spectrum.channel)) == (*every, channels)
-    assert spectrum.arf.is_file()
+
+
+XMM_PN = {"background_file": "PN_PWN_bkg.fits", "rmf": "PN_PWN.rmf", "arf": "PN_PWN.arf"}
+
+
+@pytest.mark.parametrize(
+    ("files", "options", "expected"),
+    [
+        ("xmm_mos1/MOS1*", {}, (823, 398, 0.96152581)),
+        ("xmm_pn/PN*", XMM_PN, (2001, 1327, 1.031272)),
+        ("chandra_acis/*", {}, (389, 77, 0.04147403)),
+        ("chandra_acis/*", {"energy": "0.5:7keV"}, (380, 45, 0.04147403)),
+        ("hess_pks_flare/pha_obs*.fits", {"stack": True}, (7906, 2089, 1 / 12)),
+    ],
+)
+def test_missions_as_they_come(real, files, options, expected):
+    block = read_catalog(real / files, **options)
+    assert (*block.n_on, *block.n_off, *block.alpha) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize(("files", "options"), [("xmm_pn/PN*", XMM_PN), ("chandra_acis/*", {})])
+def test_responses_against_a_plain_reading(real, files, options):
+    """A flat spectrum's counts are Σ area × width × the sum of the matrix's row."""
+    from astropy.io import fits
+
+    rmf, arf = (fits.getdata(*real.glob(f"{files}{kind}*"), 1) for kind in ("rmf", "arf"))
+    width = rmf["ENERG_HI"].astype(float) - rmf["ENERG_LO"]
+    expected = arf["SPECRESP"] * width @ [row.sum(dtype=float) for row in rmf["MATRIX"]]
+    response = read_source(real / files, **options).observations[0].response
+    found = response.matrix @ (response.energy_high - response.energy_low)
+    assert found.sum() == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_object_may_stand_in_the_primary_header(real):
+    assert (
+        read_catalog(real / "xmm_mos1/MOS1_PWN.grp", group_by="object").name == b"IGR J18490-0000"
+    )
 
 
 def test_the_band_of_the_published_crab_fit(real):

@@ -141,7 +141,7 @@ def test_the_default_groups_remove_the_bias_of_nearly_empty_off_channels():
 def test_bad_sources(pha, monkeypatch):
     with pytest.raises(InputError, match="given twice"):
         spectra.read_source([pha(), pha()])
-    with pytest.raises(InputError, match="at least one PHA file"):
+    with pytest.raises(InputError, match="no input"):
         spectra.read_source([])
     source = spectra.read_source(pha())
     for changes, message in [

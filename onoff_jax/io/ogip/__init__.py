@@ -1,5 +1,5 @@
 """The files of OGIP's standards: spectra, responses and table models."""
 
-from onoff_jax.io.ogip.spectrum import read_spectrum
+from onoff_jax.io.ogip.reader import read_spectrum
 
 __all__ = ["read_spectrum"]

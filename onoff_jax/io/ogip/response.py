@@ -1,142 +1,162 @@
-"""OGIP responses (CAL/GEN/92-002): the RMF and ARF that a spectrum names."""
+"""A spectrum's energies and response, from its RMF and ARF."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.fits import find_extension, open_hdus
-from onoff_jax.io.ogip.spectrum import Spectrum, match_channels, to_kev
-from onoff_jax.io.units import conversion
+from onoff_jax.io.ogip.arf import area_in_bins
+from onoff_jax.io.ogip.channels import Channels
+from onoff_jax.io.ogip.extensions import Extension, Kind, read_extensions
+from onoff_jax.io.ogip.links import Link, existing, partner
+from onoff_jax.io.ogip.rmf import MOST_PROBABILITY, Matrix, combine, shares_in_time
+from onoff_jax.io.ogip.spectrum import Factors, Flags, Floats
 
-Floats = NDArray[np.float64]
+_KEPT = 4
+"""So many files of each kind stay in memory, for the spectra of several detectors to share."""
+_KEV_ANGSTROM = 12.398419843320026
 
-_WITH_AREA = "SPECRESP MATRIX"
-_MOST_PROBABILITY = 2.0
-"""The rows of a redistribution matrix sum to about 1 at most. Well above that, they hold areas."""
+
+class SharedFiles:
+    """The files that were read last."""
+
+    def __init__(self, *, with_matrices: bool) -> None:
+        """A matrix may be huge, so it is read with the energies only if it will be needed."""
+
+        def keeping(*kinds: Kind) -> Callable[[Path], list[Extension]]:
+            return lru_cache(_KEPT)(partial(read_extensions, kinds=kinds))
+
+        self.spectra, self.arf = keeping(Kind.SPECTRUM), keeping(Kind.AREA)
+        self.rmf = keeping(Kind.BOUNDS, Kind.MATRIX)
+        self.bounds = self.rmf if with_matrices else keeping(Kind.BOUNDS)
+        self.matrix = lru_cache(_KEPT)(combine)
 
 
 @dataclass(frozen=True)
-class Response:
-    """How photons of each true energy turn into counts in each channel."""
+class ResponseFiles:
+    """The `Instrument` of a PHA file."""
 
-    energy_low: Floats
-    """The bins of true energy, in keV."""
-    energy_high: Floats
-    matrix: Any
-    """Channels × bins, dense or sparse: effective area in cm² × redistribution."""
+    pha: Extension
+    spectra: int
+    """How many its table holds."""
+    channels: Channels
+    own_bounds: Extension | None
+    find: Callable[[str], Link | None]
+    """The file for the option `rmf` or `arf`."""
+    shared: SharedFiles
 
+    def files(self) -> list[Path]:
+        if self._rmf is None:
+            raise InputError(f"{self.pha} names no response; give its RMF with `rmf`.")
+        links = {"rmf": self._rmf, "arf": self._arf}
+        return [existing(link, self.pha, option).path for option, link in links.items() if link]
 
-def response_files(spectrum: Spectrum) -> list[Path]:
-    """The RMF and, if there is one, the ARF. Both must exist."""
-    if spectrum.rmf is None:
-        raise InputError(f"{spectrum.path} names no response; name its RMF in RESPFILE.")
-    for path, keyword in ((spectrum.rmf, "RESPFILE"), (spectrum.arf, "ANCRFILE")):
-        if path is not None and not path.is_file():
+    def energy_bounds(self) -> tuple[Floats, Floats]:
+        return self._bounds
+
+    def response(self, used: Flags) -> Factors:
+        self.files()
+        assert self._rmf
+        extensions = self.shared.rmf(self._rmf.path)
+        parts = self._rmf.choose(extensions, Kind.MATRIX)
+        bounds = self._bounds_in(extensions) or self.own_bounds
+        if bounds is None:
+            raise InputError(f"{self._rmf.path} has no EBOUNDS extension; give an OGIP RMF.")
+        detector = Channels.of(bounds, len(bounds["E_MIN"]))
+        rows = self.channels.rows_in(detector)[used]
+        if (rows < 0).any():
             raise InputError(
-                f"The response {path}, which {spectrum.path.name} names, is missing; "
-                f"put it there or correct {keyword}."
+                f"{bounds} lacks some channels of {self.pha}; use files made with the same binning."
             )
-    return [path for path in (spectrum.rmf, spectrum.arf) if path]
+        # The matrix counts all of the detector's channels, whichever of them EBOUNDS lists.
+        rows = detector.numbers[rows] - (1 if detector.first is None else detector.first)
+        shares = tuple(shares_in_time(parts, self.pha).items())
+        matrix = self.shared.matrix(shares, detector.total or int(detector.numbers.max()) + 1)
+        return self._with_area(matrix, rows)
 
+    @cached_property
+    def _rmf(self) -> Link | None:
+        return self.find("rmf")
 
-def read_response(spectrum: Spectrum) -> Response:
-    """The response that RESPFILE and ANCRFILE name, with a row for each of the PHA's channels."""
-    rmf = response_files(spectrum)[0]
-    with open_hdus(rmf) as hdus:
-        parts = [hdu for hdu in hdus if hdu.name in ("MATRIX", _WITH_AREA)]
-        bounds = find_extension(hdus, "EBOUNDS")
-        if not parts or bounds is None:
-            raise InputError(f"{rmf} lacks a MATRIX or an EBOUNDS extension; give an OGIP RMF.")
-        channels = bounds.data["CHANNEL"]
-        rows = match_channels(spectrum.channel, channels, spectrum.path, rmf)
-        # Several extensions, each on its own energies, add up to the response.
-        low, high = np.hstack([energy_bins(part, rmf) for part in parts])
-        matrix = sparse.hstack([_expand(part, channels, rmf) for part in parts]).tocsr()
-        declared = parts[0].name == _WITH_AREA or parts[0].header.get("HDUCLAS3") == "FULL"
-        if (unit := parts[0].columns["MATRIX"].unit) and unit.strip() in ("m2", "m**2", "m^2"):
-            matrix *= conversion(unit, "cm2", f"the matrix in {rmf}")
+    @cached_property
+    def _arf(self) -> Link | None:
+        return self.find("arf")
 
-    holds_area = matrix.sum(axis=0).mean() > _MOST_PROBABILITY
-    if spectrum.arf is not None:
-        area = _read_area(spectrum.arf, low, high, rmf)
-        if holds_area and area.max() > _MOST_PROBABILITY:
-            raise InputError(
-                f"Both {rmf} and {spectrum.arf} hold the effective area; "
-                f"set ANCRFILE to NONE in {spectrum.path}."
-            )
-        matrix = matrix @ sparse.diags_array(area)
-    elif not (declared or holds_area):
-        raise InputError(f"{rmf} holds no effective area; name an ARF in {spectrum.path}.")
-    if not np.isfinite(matrix.data).all():
-        raise InputError(f"The response of {spectrum.path} holds NaN; make it again.")
-    return Response(low, high, matrix[rows])
-
-
-def energy_bins(hdu: Any, path: Path) -> tuple[Floats, Floats]:
-    """ENERG_LO and ENERG_HI in keV."""
-    low, high = (
-        np.asarray(hdu.data[name], np.float64) * to_kev(hdu.columns[name].unit, path)
-        for name in ("ENERG_LO", "ENERG_HI")
-    )
-    if not (np.isfinite(low + high) & (low >= 0) & (high >= 0)).all():
-        raise InputError(f"{path} has energies that are negative or NaN; make it again.")
-    return np.minimum(low, high), np.maximum(low, high)
-
-
-def _expand(hdu: Any, numbers: NDArray[Any], path: Path) -> Any:
-    """The matrix, channels × energies, from rows that store only runs of channels."""
-    names = [name.upper() for name in hdu.columns.names]
-
-    def cells(name: str) -> Any:
-        """A column, or the keyword that may replace a constant one."""
-        return hdu.data[name] if name in names else [hdu.header[name]] * len(hdu.data)
-
-    channel, values = [], []
-    for groups, starts, lengths, row in zip(
-        *map(cells, ("N_GRP", "F_CHAN", "N_CHAN", "MATRIX")), strict=True
-    ):
-        # Rows of fixed length are padded.
-        starts, lengths = (np.ravel(x)[: int(groups)].astype(np.int64) for x in (starts, lengths))
-        if (lengths < 0).any() or lengths.sum() > np.size(row):
-            raise InputError(f"N_CHAN in {path} does not fit its MATRIX; make the file again.")
-        before = np.cumsum(lengths) - lengths
-        channel.append(np.repeat(starts - before, lengths) + np.arange(lengths.sum()))
-        values.append(np.ravel(row)[: lengths.sum()])
-    index, data = np.concatenate(channel), np.concatenate(values).astype(np.float64)
-    # TLMIN names the first channel. Without it, the matrix's ends or else EBOUNDS must tell.
-    channels = len(numbers)
-    first = 0 if 0 in index else 1 if channels in index else min(1, int(numbers[0]))
-    if "F_CHAN" in names:
-        first = int(hdu.header.get(f"TLMIN{names.index('F_CHAN') + 1}", first))
-    index -= first
-    if ((index < 0) | (index >= channels)).any():
+    @cached_property
+    def _bounds(self) -> tuple[Floats, Floats]:
+        """From the RMF, or else from the PHA file's own EBOUNDS or a grating's wavelengths."""
+        rmf, pha = self._rmf, self.pha
+        has_rmf = rmf is not None and rmf.path.is_file()
+        bounds = self._bounds_in(self.shared.bounds(rmf.path)) if rmf and has_rmf else None
+        if bounds := bounds or self.own_bounds:
+            low, high = bounds.kev("E_MIN", "E_MAX")
+            rows = self.channels.rows_in(Channels.of(bounds, len(low)))
+            return np.where(rows < 0, np.nan, low[rows]), np.where(rows < 0, np.nan, high[rows])
+        if (pha.units.get("BIN_LO") or "").lower() == "angstrom":
+            with np.errstate(divide="ignore"):
+                ends = _KEV_ANGSTROM / np.array([pha["BIN_LO"], pha["BIN_HI"]], np.float64)
+            return ends.min(axis=0), ends.max(axis=0)
+        state = "has no EBOUNDS" if has_rmf else "is missing"
+        fault = f"its response {rmf.path} {state}" if rmf else "it names no RESPFILE"
         raise InputError(
-            f"F_CHAN and N_CHAN in {path} do not fit its {channels} channels, "
-            f"counted from {first}; check the TLMIN of F_CHAN."
+            f"The energies of {pha} are unknown because {fault}; "
+            "give its RMF with `rmf`, or choose a band with `channels`."
         )
-    ends = np.cumsum([0, *map(len, channel)])
-    return sparse.csc_array((data, index, ends), shape=(channels, len(channel)))
+
+    @staticmethod
+    def _bounds_in(extensions: list[Extension]) -> Extension | None:
+        found = (one for one in extensions if one.kind == Kind.BOUNDS)
+        return next((one for one in found if len(one["E_MIN"])), None)
+
+    def _with_area(self, matrix: Matrix, rows: NDArray[np.intp]) -> Factors:
+        low, high, rmf = matrix.energy_low, matrix.energy_high, self._rmf
+        area, fits, arf = np.ones(len(low)), np.ones(len(low), bool), self._arf
+        if arf:
+            found = arf.choose(self.shared.arf(arf.path), Kind.AREA)
+            chosen = partner(self.pha, self.spectra, found, "ARF")
+            _check_order(self.pha, chosen)
+            area, fits = area_in_bins(chosen, low, high)
+        finite = area[np.isfinite(area) & fits]
+        if matrix.peak > MOST_PROBABILITY and finite.max(initial=0) > MOST_PROBABILITY:
+            raise InputError(
+                f"Both {rmf} and {arf} hold the effective area; give `arf` as none, or an RMF "
+                "without the area."
+            )
+        if not matrix.holds_area and len(finite) and np.isin(finite, (0, 1)).all():
+            where = f"Neither {rmf} nor {arf} holds an" if arf else f"{rmf} holds no"
+            raise InputError(
+                f"{where} effective area, so the ARF of {self.pha.path.name} is missing; "
+                "give it with `arf`."
+            )
+        has_energies = (low >= 0) & (high < np.inf)
+        flaws = {
+            f"{rmf} has an energy that is negative or NaN": ~has_energies,
+            f"{arf} and {rmf} have different energy bins": ~fits,
+            f"{arf} holds NaN": ~np.isfinite(area),
+        }
+        factors = Factors(low, high, matrix.values, area, rows).without(flaws)
+        if not matrix.is_finite:
+            values = factors.matrix.multiply(factors.area != 0).tocsr()
+            values.data[factors.area[values.indices] == 0] = 0
+            if not np.isfinite(values[rows].data).all():
+                raise InputError(
+                    f"{rmf} holds NaN in channels that are used; "
+                    "make it again, or choose another band."
+                )
+            factors = factors._replace(matrix=values)
+        return factors
 
 
-def _read_area(path: Path, low: Floats, high: Floats, rmf: Path) -> Floats:
-    """The effective area in cm² for each bin of the RMF."""
-    with open_hdus(path) as hdus:
-        if (hdu := find_extension(hdus, "SPECRESP")) is None:
-            raise InputError(f"{path} has no SPECRESP extension; give an OGIP ARF.")
-        area = np.asarray(hdu.data["SPECRESP"], np.float64)
-        if area.ndim > 1:
-            raise InputError(f"{path} is a type II file of many ARFs; split it into type I files.")
-        if (unit := hdu.columns["SPECRESP"].unit) and not unit.lower().startswith("cm"):
-            area = area * conversion(unit, "cm2", f"the area in {path}")
-        own_low, own_high = energy_bins(hdu, path)
-    order = np.argsort(own_high)
-    rows = order[np.searchsorted(own_high[order], (low + high) / 2).clip(max=len(order) - 1)]
-    slack = 1e-6 * high + 0.01 * (high - low)
-    if (np.abs([own_low[rows] - low, own_high[rows] - high]) > slack).any():
-        raise InputError(f"{path} and {rmf} have different energy bins; use files made together.")
-    return np.asarray(area[rows])
+def _check_order(pha: Extension, arf: Extension) -> None:
+    """Each arm and order of a grating has an area of its own."""
+    for name in ("TG_PART", "TG_M"):
+        ours, theirs = pha.get(name), arf.get(name)
+        if np.isscalar(ours) and np.isscalar(theirs) and ours != theirs:
+            raise InputError(
+                f"{arf} is for {name} = {theirs!s} and {pha} has {ours!s}; "
+                "give each spectrum its own ARF, in a list."
+            )

@@ -1,49 +1,118 @@
-"""OGIP spectra (OGIP/92-007): the counts of a PHA file and its background, channel by channel."""
+"""An on/off spectrum and its response, whichever files or objects they came from."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.fits import find_extension, open_hdus
-from onoff_jax.io.units import conversion
+from onoff_jax.io.units import Band, conversion, in_unit
 
 Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+DUBIOUS = 2
+"""The QUALITY that grouping tools give to a last group with too few counts."""
+
+_NEGLIGIBLE = 1e-6
+"""A bin of true energy is not used if it sends less than this share into the channels."""
+
+
+class NoChannelError(InputError):
+    """A spectrum is sound, but has no good channel in the band."""
+
+
+@dataclass(frozen=True)
+class Response:
+    """How photons of each true energy turn into counts in each channel."""
+
+    energy_low: Floats
+    """The bins of true energy, in keV."""
+    energy_high: Floats
+    matrix: Any
+    """Channels × bins, dense or sparse: effective area in cm² × redistribution."""
+
+    def __post_init__(self) -> None:
+        for name in ("energy_low", "energy_high"):
+            object.__setattr__(self, name, np.asarray(in_unit(getattr(self, name), "keV", name)))
+        object.__setattr__(self, "matrix", in_unit(self.matrix, "cm2", "the response's matrix"))
+
+
+class Factors(NamedTuple):
+    """A response whose matrix and area are apart, so that many spectra can share the matrix."""
+
+    energy_low: Floats
+    energy_high: Floats
+    matrix: Any
+    """Sparse, with a row for each channel of the detector."""
+    area: Floats
+    rows: NDArray[np.intp]
+    """Those of the channels that are used."""
+
+    def counts(self, photons: Floats) -> Floats:
+        """The counts a second in each channel, from the photons / (cm² s) in each bin."""
+        with np.errstate(invalid="ignore"):
+            arriving = np.where(self.area == 0, 0, self.area * photons)
+        return np.asarray(self.matrix @ arriving)[self.rows]
+
+    def product(self) -> Response:
+        matrix = self.matrix[self.rows].multiply(self.area).tocsr()
+        return Response(self.energy_low, self.energy_high, matrix)
+
+    def without(self, flaws: Mapping[str, Flags]) -> "Factors":
+        """The response without the bins of true energy that have a flaw, unless they are used."""
+        if not (flawed := np.any(list(flaws.values()), axis=0)).any():
+            return self
+        share = abs(self.matrix[self.rows]).sum(axis=0)
+        is_used = ~(share <= _NEGLIGIBLE * np.fmax.reduce(share))
+        for flaw, bins in flaws.items():
+            if (needed := bins & is_used).any():
+                raise InputError(
+                    f"{flaw} in bin {needed.argmax() + 1} of true energy, which reaches the "
+                    "channels that are used; make it again, or choose another band."
+                )
+        low, high, area = (x[~flawed] for x in (self.energy_low, self.energy_high, self.area))
+        return Factors(low, high, self.matrix[:, ~flawed], area, self.rows)
+
+
+class Instrument(Protocol):
+    """What gives a spectrum its energies and response. It may read them only when asked."""
+
+    def files(self) -> list[Path]:
+        """Those that the response needs, which must exist."""
+
+    def energy_bounds(self) -> tuple[Floats, Floats]:
+        """Each channel's lower and upper energy in keV."""
+
+    def response(self, used: Flags) -> Factors: ...
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """An on/off spectrum. Each array has one value a channel."""
+    """Each array has one value a channel. A value that cannot be used is NaN."""
 
-    path: Path
+    name: str
     channel: NDArray[np.int64]
     """As numbered in the file, usually from 0 or from 1."""
     n_on: Floats
     n_off: Floats
     alpha: Floats
     """EXPOSURE × BACKSCAL × AREASCAL, of the source over that of the background."""
-    areascal: Floats
-    """The source's AREASCAL, which also scales a model's counts."""
     quality: NDArray[np.int64]
-    """0 for a good channel; otherwise the source's flag or, failing that, the background's."""
+    """0 for a good channel; otherwise the source's flag, or the background's if that is worse."""
     grouping: NDArray[np.int64]
     """-1 where a channel continues a group."""
     exposure: float
     """In seconds."""
+    scale: Floats
+    """EXPOSURE × AREASCAL of the source, which turns the response's rates into counts."""
     target: str
     """The OBJECT keyword."""
-    background: Path
-    rmf: Path | None
-    """Where RESPFILE points. Like `arf` it need not exist."""
-    arf: Path | None
-
-    @property
-    def good(self) -> NDArray[np.bool_]:
-        return np.asarray(self.quality == 0)
+    instrument: Instrument
+    path: Path | None = None
 
     @property
     def group(self) -> NDArray[np.intp]:
@@ -52,244 +121,43 @@ class Spectrum:
         starts[:1] = True
         return np.asarray(np.cumsum(starts) - 1)
 
-    def energy_bounds(self) -> tuple[Floats, Floats]:
-        """Each channel's lower and upper energy in keV: the EBOUNDS of the RMF or of the PHA."""
-        for path in (self.rmf, self.path):
-            if path is None or not path.is_file():
-                continue
-            with open_hdus(path) as hdus:
-                if (bounds := find_extension(hdus, "EBOUNDS")) is None:
-                    continue
-                rows = match_channels(self.channel, bounds.data["CHANNEL"], self.path, path)
-                low, high = (
-                    bounds.data[name][rows].astype(float) * to_kev(bounds.columns[name].unit, path)
-                    for name in ("E_MIN", "E_MAX")
-                )
-                return np.minimum(low, high), np.maximum(low, high)
-        if self.rmf is None:
-            fault = "it names no RESPFILE"
-        else:
-            state = "has no EBOUNDS" if self.rmf.is_file() else "is missing"
-            fault = f"its response {self.rmf} {state}"
-        raise InputError(
-            f"The energies of {self.path} are unknown because {fault}; "
-            "supply the response, or choose a band with `channels`."
-        )
-
-    def in_band(self, low: float, high: float) -> NDArray[np.bool_]:
-        """The channels that lie wholly between two energies in keV."""
-        e_min, e_max = self.energy_bounds()
-        # The bounds are often single precision.
-        return (e_min >= low * (1 - 1e-6)) & (e_max <= high * (1 + 1e-6))
-
-
-def read_spectrum(
-    path: str | Path, extension: str | None = None, *, known_background: bool = False
-) -> Spectrum:
-    """Read a type I PHA file and the background that it names or holds.
-
-    A `known_background` need not be observed counts: it may be a model's, rates, or absent.
-    """
-    path = Path(path)
-    with open_hdus(path) as hdus:
-        on = _source_extension(hdus, path, extension)
-        n_on = _counts(on, f"The spectrum {path}")
-        channel = on.data["CHANNEL"].astype(np.int64)
-        if _linked(path, on, "CORRFILE")[0] and on.header.get("CORRSCAL") != 0:
-            raise InputError(
-                f"{path} names a CORRFILE, and corrected counts are not Poisson counts; "
-                "set CORRFILE to NONE to use the counts as they were observed."
+    def select(
+        self,
+        energy: Band | None = None,
+        channels: tuple[float, float] | None = None,
+        *,
+        drop_dubious: bool = False,
+    ) -> Flags:
+        """The good channels that lie wholly in a band. Only their flaws are refused."""
+        good = (self.quality == 0) | ((self.quality == DUBIOUS) & (not drop_dubious))
+        has_alpha = np.isfinite(self.alpha) & (self.alpha > 0)
+        # A channel with neither exposure nor counts lies beyond the detector, or in a gap of it.
+        good &= has_alpha | (self.n_on != 0) | (self.n_off != 0)
+        if not good.any():
+            raise NoChannelError(f"{self.name} has no channel of good QUALITY; leave it out.")
+        used, span = good, f"channels {self.channel[good].min()} to {self.channel[good].max()}"
+        if channels:
+            used = used & (self.channel >= channels[0]) & (self.channel <= channels[1])
+        if energy:
+            e_min, e_max = self.instrument.energy_bounds()
+            used = used & energy.holds(e_min, e_max)
+            factor = conversion("keV", energy.unit, "the energies")
+            low, high = np.fmin.reduce(e_min[good]), np.fmax.reduce(e_max[good])
+            span = f"{low * factor:.4g} to {high * factor:.4g} {energy.unit}"
+        if not used.any():
+            band = energy.text if energy else "the band"
+            raise NoChannelError(
+                f"{self.name} has no good channel wholly inside {band}, only {span}; "
+                "widen the band or leave it out."
             )
-
-        background, where = _linked(path, on, "BACKFILE")
-        if background is not None and not background.is_file():
-            raise InputError(
-                f"The background {background}, which {path.name} names, is missing; "
-                "put it there or correct BACKFILE."
-            )
-        background = background or path
-        with open_hdus(background) as others:
-            taken = hdus.index(on) if background.samefile(path) else None
-            if known_background and taken is not None and sum(map(is_spectrum, others)) == 1:
-                off, n_off = on, np.zeros(len(n_on))
-            else:
-                off = _background_extension(others, where, taken, path, background)
-                n_off = (
-                    _expected_counts(off, background)
-                    if known_background
-                    else _counts(off, f"The background in {background}")
+        for sound, fault in (
+            (self.n_on >= 0, "its count is missing, negative or not whole"),
+            (self.n_off >= 0, "its background is missing, negative or not whole"),
+            (has_alpha, "EXPOSURE × BACKSCAL × AREASCAL is not positive in it or its background"),
+        ):
+            if (flawed := used & ~sound).any():
+                raise InputError(
+                    f"In channel {self.channel[flawed][0]} of {self.name}, {fault}; "
+                    "flag it in QUALITY, or choose a band without it."
                 )
-            rows = match_channels(channel, off.data["CHANNEL"], path, background)
-            off_scale = _scale(off, background)[rows]
-            off_quality = _per_channel(off, "QUALITY", background, 0)[rows]
-
-        quality = _per_channel(on, "QUALITY", path, 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            alpha = _scale(on, path) / off_scale
-        return Spectrum(
-            path=path,
-            channel=channel,
-            n_on=n_on,
-            n_off=n_off[rows],
-            alpha=alpha,
-            areascal=_per_channel(on, "AREASCAL", path, 1),
-            quality=np.where(quality != 0, quality, off_quality).astype(np.int64),
-            grouping=_per_channel(on, "GROUPING", path, 0).astype(np.int64),
-            exposure=float(_per_channel(on, "EXPOSURE", path).mean()),
-            target=str(on.header.get("OBJECT") or "").strip(),
-            background=background,
-            rmf=_linked(path, on, "RESPFILE")[0],
-            arf=_linked(path, on, "ANCRFILE")[0],
-        )
-
-
-def is_spectrum(hdu: Any) -> bool:
-    from astropy.io import fits
-
-    return (
-        isinstance(hdu, fits.BinTableHDU)
-        and "SPECTRUM" in (hdu.name, _word(hdu, "HDUCLAS1"))
-        and _has(hdu, "CHANNEL")
-    )
-
-
-def match_channels(
-    channel: NDArray[np.int64], others: NDArray[Any], path: Path, other_path: Path
-) -> NDArray[np.intp]:
-    """The row of another file for each channel. One file may count from 0, the other from 1."""
-    others = others.astype(np.int64)
-    if len(others) == len(channel) and {int(others[0]), int(channel[0])} == {0, 1}:
-        others += channel[0] - others[0]
-    if not np.isin(channel, others).all():
-        raise InputError(
-            f"{other_path} lacks some channels of {path}; use files made with the same binning."
-        )
-    if len(others) >= 2 * len(channel) and channel[0] <= 1:
-        raise InputError(
-            f"{other_path} has {len(others)} channels and {path} has {len(channel)}; "
-            "use files made with the same binning."
-        )
-    order = np.argsort(others)
-    return order[np.searchsorted(others, channel, sorter=order)]
-
-
-def _word(hdu: Any, keyword: str) -> str:
-    return str(hdu.header.get(keyword) or "").strip().upper()
-
-
-def _has(hdu: Any, column: str) -> bool:
-    return column in (name.upper() for name in hdu.columns.names)
-
-
-def to_kev(unit: str | None, path: Path) -> float:
-    is_kev = not unit or unit.lower() == "kev"
-    return 1.0 if is_kev else conversion(unit, "keV", f"the energies in {path}")
-
-
-def _linked(path: Path, hdu: Any, keyword: str) -> tuple[Path | None, str | None]:
-    """The file that a keyword names, relative to the spectrum, and the extension after it."""
-    value = str(hdu.header.get(keyword) or "").strip()
-    name, extension = value, None
-    if suffixed := re.fullmatch(r"(.*)(?:\[(.+)\]|\+([0-9]+))", value):
-        name, extension = suffixed[1], suffixed[2] or suffixed[3]
-    if name.lower() in ("", "none"):
-        return None, extension
-    linked = path.parent / name
-    # Archives gzip files, and users unpack them, without rewriting the keywords.
-    spellings = (linked, Path(f"{linked}.gz"), Path(str(linked).removesuffix(".gz")))
-    return next((spelling for spelling in spellings if spelling.is_file()), linked), extension
-
-
-def _source_extension(hdus: Any, path: Path, extension: str | None) -> Any:
-    found = [find_extension(hdus, extension)] if extension else hdus
-    spectra = [hdu for hdu in found if is_spectrum(hdu)]
-    if not spectra:
-        raise InputError(f"{path} has no SPECTRUM extension; give an OGIP PHA file.")
-    sources = [hdu for hdu in spectra if _word(hdu, "HDUCLAS2") != "BKG"]
-    if not sources:
-        raise InputError(f"{path} is a background spectrum; give the source's PHA file instead.")
-    if len(sources) > 1:
-        sources = [hdu for hdu in sources if any(_linked(path, hdu, "BACKFILE"))] or sources
-    if len(sources) > 1:
-        numbers = ", ".join(str(hdus.index(hdu)) for hdu in sources)
-        raise InputError(f"{path} has spectra in extensions {numbers}; choose one with `table`.")
-    return sources[0]
-
-
-def _background_extension(
-    hdus: Any, extension: str | None, taken: int | None, path: Path, background: Path
-) -> Any:
-    """`taken` is the source's own extension, where both lie in one file."""
-    found = [find_extension(hdus, extension)] if extension else hdus
-    spectra = [hdu for hdu in found if is_spectrum(hdu) and hdus.index(hdu) != taken]
-    marked = [hdu for hdu in spectra if _word(hdu, "HDUCLAS2") == "BKG"]
-    if marked or (taken is not None and not extension):
-        spectra = marked or [hdu for hdu in spectra if _word(hdu, "HDUCLAS2") != "TOTAL"]
-    if len(spectra) == 1:
-        return spectra[0]
-    if not spectra and taken is not None:
-        raise InputError(f"{path} has no background; name the off spectrum in its BACKFILE.")
-    raise InputError(
-        f"{background} holds {len(spectra)} spectra that could be the background of {path.name}; "
-        "name one in BACKFILE, as FILE[EXTENSION]."
-    )
-
-
-def _counts(hdu: Any, what: str) -> Floats:
-    """The observed counts. The method holds for nothing else."""
-
-    def refuse(fault: str) -> InputError:
-        return InputError(f"{what} {fault}; the on/off analysis needs the observed counts.")
-
-    if _word(hdu, "HDUCLAS2") == "NET":
-        raise refuse("holds net counts, with the background already subtracted")
-    if not _has(hdu, "COUNTS") or _word(hdu, "HDUCLAS3") == "RATE":
-        raise refuse("holds rates" if _has(hdu, "RATE") or _has(hdu, "COUNTS") else "has no COUNTS")
-    if hdu.data["COUNTS"].ndim > 1 or hdu.data["COUNTS"].dtype.kind == "O":
-        raise InputError(f"{what} is a type II file of many spectra; split it into type I files.")
-    counts: Floats = hdu.data["COUNTS"].astype(np.float64)
-    if not len(counts):
-        raise refuse("has no channels")
-    if isinstance(null := hdu.columns["COUNTS"].null, int):
-        counts[counts == null] = np.nan
-    if (counts < 0).any():
-        raise refuse("has negative counts, as net counts do")
-    if (np.abs(counts - np.round(counts)) > 1e-6).any():
-        raise refuse("has counts that are not whole, so it is modelled or scaled")
-    if hdu.header.get("POISSERR") is False and not _has_poisson_errors(hdu, counts):
-        raise refuse("has errors that are not Poisson (POISSERR = F), so it is modelled or scaled")
-    return counts
-
-
-def _expected_counts(hdu: Any, path: Path) -> Floats:
-    if _has(hdu, "COUNTS") and _word(hdu, "HDUCLAS3") != "RATE":
-        return _per_channel(hdu, "COUNTS", path)
-    rate = _per_channel(hdu, "RATE" if _has(hdu, "RATE") else "COUNTS", path)
-    return rate * _per_channel(hdu, "EXPOSURE", path)
-
-
-def _has_poisson_errors(hdu: Any, counts: Floats) -> bool:
-    """Some pipelines write out √N, or Gehrels' 1 + √(N + ¾), in place of POISSERR = T."""
-    if not _has(hdu, "STAT_ERR"):
-        return False
-    error, n = hdu.data["STAT_ERR"][counts > 0], counts[counts > 0]
-    usual = (np.sqrt(n), 1 + np.sqrt(n + 0.75))
-    return bool(np.isclose(error, usual, rtol=0.01).any(axis=0).all())
-
-
-def _per_channel(hdu: Any, name: str, path: Path, default: float | None = None) -> Floats:
-    """A value that the standard allows as a column or, if it is constant, as a keyword."""
-    if _has(hdu, name):
-        return np.array(hdu.data[name], np.float64)
-    try:
-        return np.full(len(hdu.data), float(hdu.header.get(name, default)))
-    except (TypeError, ValueError):
-        raise InputError(f"{path} gives no number for {name}; add that keyword.") from None
-
-
-def _scale(hdu: Any, path: Path) -> Floats:
-    scale = _per_channel(hdu, "EXPOSURE", path) * _per_channel(hdu, "BACKSCAL", path)
-    scale *= _per_channel(hdu, "AREASCAL", path, 1)
-    if not (scale > 0).any():
-        raise InputError(f"EXPOSURE × BACKSCAL × AREASCAL is not positive in {path}; correct it.")
-    return scale
+        return np.asarray(used)

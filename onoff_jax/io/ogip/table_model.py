@@ -11,13 +11,18 @@ from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.atomic import atomic_write
-from onoff_jax.io.fits import find_extension, open_hdus
-from onoff_jax.io.ogip.response import energy_bins
+from onoff_jax.io.fits import find_extension, is_true, open_hdus
+from onoff_jax.io.ogip.extensions import bins_in_kev
+from onoff_jax.io.units import in_unit
 
 Floats = NDArray[np.float64]
 
 MAX_VALUES = 2**28
 """A table is held in memory, in double precision."""
+
+_CLASSES = {"PARAMETERS": "PARAMETERS", "ENERGIES": "ENERGIES", "SPECTRA": "MODEL SPECTRA"}
+"""Each extension's HDUCLAS2."""
+_OGIP = {"HDUCLASS": "OGIP", "HDUCLAS1": "XSPEC TABLE MODEL"}
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,16 @@ class ModelTable:
     outside: tuple[float, float] = (1.0, 1.0)
     """A multiplicative model's value below and above its energies."""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "edges", np.asarray(in_unit(self.edges, "keV", "the edges")))
+
 
 def read_table_model(path: str | Path) -> ModelTable:
     """Read an additive or multiplicative table model."""
     path = Path(path)
     with open_hdus(path) as hdus:
-        found = [find_extension(hdus, name) for name in ("PARAMETERS", "ENERGIES", "SPECTRA")]
+        classed = {str(hdu.header.get("HDUCLAS2")).upper(): hdu for hdu in hdus[1:]}
+        found = [classed.get(kind, find_extension(hdus, name)) for name, kind in _CLASSES.items()]
         if any(hdu is None for hdu in found):
             raise InputError(
                 f"{path} lacks a PARAMETERS, ENERGIES or SPECTRA extension; "
@@ -57,16 +66,18 @@ def read_table_model(path: str | Path) -> ModelTable:
         header = hdus[0].header
         if header.get("NXFLTEXP", 1) > 1:
             raise InputError(f"{path} has several spectra at a grid point; give a table with one.")
-        additive = _flag(header["ADDMODEL"])
+        additive = is_true(header["ADDMODEL"])
         # XSPEC puts that many photons in each bin of whichever response it has.
         if additive and max(header.get("LOELIMIT", 0), header.get("HIELIMIT", 0)) > 0:
             raise InputError(
                 f"{path} is additive with a LOELIMIT or HIELIMIT above 0, which is no flux "
                 "density; set them to 0, or extend its energies."
             )
-        low, high = energy_bins(energies, path)
+        ends = ("ENERG_LO", "ENERG_HI")
+        low, high = bins_in_kev([(energies.data[n], energies.columns[n].unit) for n in ends], path)
         edges = np.append(low, high[-1])
-        if (np.diff(edges) <= 0).any() or not np.allclose(low[1:], high[:-1], rtol=1e-4, atol=0):
+        rises = edges[0] >= 0 and (np.diff(edges) > 0).all() and edges[-1] < np.inf
+        if not (rises and np.allclose(low[1:], high[:-1], rtol=1e-4, atol=0)):
             raise InputError(f"The energy bins of {path} do not rise without gaps; make it again.")
 
         count = parameters.header["NINTPARM"]
@@ -75,7 +86,8 @@ def read_table_model(path: str | Path) -> ModelTable:
             raise InputError(f"Two parameters of {path} have one name; rename one in the file.")
         if spectra.header["NAXIS2"] * len(low) * (1 + len(names) - count) > MAX_VALUES:
             raise InputError(f"{path} holds more than {MAX_VALUES:,} values; thin its grid.")
-        rows = dict(zip(names[:count], parameters.data[:count], strict=True))
+        rows = {names[i]: parameters.data[i] for i in _interpolated(parameters.data, count, path)}
+        others = [name for name in names if name not in rows]
         grid = {
             name: np.sort(np.ravel(row["VALUE"])[: row["NUMBVALS"]].astype(np.float64))
             for name, row in rows.items()
@@ -89,17 +101,17 @@ def read_table_model(path: str | Path) -> ModelTable:
             return values.reshape(*map(len, grid.values()), len(low))
 
         logarithmic = tuple(name for name, row in rows.items() if row["METHOD"] == 1)
-        if any(grid[name][0] <= 0 for name in logarithmic):
-            raise InputError(f"A logarithmic parameter of {path} is not positive; correct METHOD.")
+        if any(grid[name][0] < 0 for name in logarithmic):
+            raise InputError(f"A logarithmic parameter of {path} is negative; correct METHOD.")
         return ModelTable(
             edges=edges,
             grid=grid,
             spectra=column("INTPSPEC"),
             logarithmic=logarithmic,
-            additional={name: column(f"ADDSP{i:03}") for i, name in enumerate(names[count:], 1)},
+            additional={name: column(f"ADDSP{i:03}") for i, name in enumerate(others, 1)},
             additive=additive,
-            redshift=_flag(header.get("REDSHIFT")),
-            escale=_flag(header.get("ESCALE")),
+            redshift=is_true(header.get("REDSHIFT")),
+            escale=is_true(header.get("ESCALE")),
             outside=(_limit(header.get("LOELIMIT", 1)), _limit(header.get("HIELIMIT", 1))),
         )
 
@@ -110,11 +122,10 @@ def write_table_model(path: str | Path, table: ModelTable, *, overwrite: bool = 
 
     primary = fits.PrimaryHDU()
     primary.header.update(
-        HDUCLASS="OGIP",
-        HDUCLAS1="XSPEC TABLE MODEL",
+        _OGIP,
         HDUVERS="1.2.0",
         MODLNAME=Path(path).stem[:12].encode("ascii", "replace").decode(),
-        MODLUNIT="photons/cm^2/s" if table.additive else "",
+        MODLUNIT="ph/cm^2/s" if table.additive else "",
         ADDMODEL=table.additive,
         REDSHIFT=table.redshift,
         ESCALE=table.escale,
@@ -158,7 +169,26 @@ def _extension(name: str, **columns: NDArray[Any]) -> Any:
         (key, np.float32 if values.dtype.kind == "f" else values.dtype, values.shape[1:])
         for key, values in columns.items()
     ]
-    return fits.BinTableHDU(np.rec.fromarrays(list(columns.values()), dtype=kinds), name=name)
+    hdu = fits.BinTableHDU(np.rec.fromarrays(list(columns.values()), dtype=kinds), name=name)
+    hdu.header.update(_OGIP, HDUCLAS2=_CLASSES[name], HDUVERS="1.0.0")
+    for column in hdu.columns if name == "ENERGIES" else ():
+        column.unit = "keV"
+    return hdu
+
+
+def _interpolated(parameters: Any, count: int, path: Path) -> list[int]:
+    """The rows of the parameters that have a grid. Additional ones need not come last.
+
+    The standard leaves an additional one's cells unset, so those mark it only where they agree
+    with NINTPARM.
+    """
+    has_values, has_method = parameters["NUMBVALS"] > 0, parameters["METHOD"] >= 0
+    for marked in (has_values, has_method, has_values & has_method, parameters["NUMBVALS"] > 1):
+        if marked.sum() == count:
+            return list(np.flatnonzero(marked))
+    if not 0 < count <= len(parameters) or not has_values[:count].all():
+        raise InputError(f"NINTPARM in {path} does not fit its parameters; make it again.")
+    return list(range(count))
 
 
 def _grid_order(points: NDArray[Any], axes: list[Floats], path: Path) -> NDArray[np.intp]:
@@ -170,11 +200,6 @@ def _grid_order(points: NDArray[Any], axes: list[Floats], path: Path) -> NDArray
     if not np.array_equal(np.sort(place), np.arange(np.prod(shape))):
         raise InputError(f"{path} has not one spectrum for each point of its grid; make it again.")
     return np.argsort(place)
-
-
-def _flag(value: object) -> bool:
-    """A logical keyword, which some files spell as text or as a number."""
-    return str(value).strip().upper() in ("T", "TRUE", "1")
 
 
 def _limit(value: float) -> float:

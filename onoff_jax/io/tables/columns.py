@@ -13,6 +13,13 @@ NAMES = {
     "n_off": ("n_off", "noff", "CntOFF", "counts_off", "BACK_COUNTS", "BG_COUNTS"),
     "alpha": ("alpha", "α", "BACKRATIO"),
 }
+LISTED = {
+    "spectrum": ("spectrum", "pha", "pha_file", "spec_file", "src_file", "file", "filename"),
+    "background_file": ("background_file", "BACKFILE", "bkg_file", "background", "bkg"),
+    "rmf": ("rmf", "rmf_file", "RESPFILE"),
+    "arf": ("arf", "arf_file", "ANCRFILE"),
+}
+"""The columns of a list of spectra."""
 _LOOKALIKES = {
     "n_on": r"\b(n|cnt)?on\b|^(?!.*(off|bkg|bg|back)).*(count|cnt|cts|src)",
     "n_off": r"off|bkg|bg|back",
@@ -53,6 +60,14 @@ def count_columns(columns: Collection[str], options: ReadOptions) -> list[str]:
     wanted = ((options.n_on, "n_on"), (options.n_off, "n_off"))
     found = (matches(columns, [given] if given else NAMES[role]) for given, role in wanted)
     return [candidates[0] for candidates in found if candidates]
+
+
+def known_columns(columns: Collection[str], options: ReadOptions) -> int:
+    """How many of the columns of a catalog, or else of a list of spectra, there are: 0 to 2."""
+    counts = len(count_columns(columns, options))
+    if not counts and matches(columns, LISTED["spectrum"]):
+        return min(2, sum(bool(matches(columns, names)) for names in LISTED.values()))
+    return counts
 
 
 def listing(names: Iterable[str]) -> str:

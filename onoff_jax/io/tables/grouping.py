@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.block import Block, Column
+from onoff_jax.io.block import FAULT, Block, Column
 from onoff_jax.io.text_size import concatenate_values
 from onoff_jax.sums import Floats, Sums
 
@@ -25,7 +25,10 @@ class _Groups(NamedTuple):
 
 
 def sum_by_name(blocks: Iterable[Block]) -> Block:
-    """One row for each name, in order of first appearance, with its number of observations."""
+    """One row for each name, in order of first appearance, with its number of observations.
+
+    A row that has a fault adds nothing.
+    """
     held: list[_Groups] = []
     for block in blocks:
         held.append(_merge([_each_row(block)]))
@@ -33,12 +36,13 @@ def sum_by_name(blocks: Iterable[Block]) -> Block:
         if sum(len(groups.name) for groups in held[1:]) >= len(held[0].name):
             held = [_merge(held)]
     groups = _merge(held)
-    return Block(
-        *groups.sums.measurement(),
-        name=groups.name,
-        exposure=groups.exposure,
-        extra={OBSERVATIONS: Column(groups.observations)},
-    )
+    extra, is_empty = {OBSERVATIONS: Column(groups.observations)}, groups.observations == 0
+    if is_empty.any():
+        extra[FAULT] = Column(
+            np.where(is_empty, b"None of its spectra can be used.", b""), ~is_empty
+        )
+    n_on, n_off, alpha = (np.where(is_empty, np.nan, x) for x in groups.sums.measurement())
+    return Block(n_on, n_off, alpha, groups.name, groups.exposure, extra)
 
 
 def _each_row(block: Block) -> _Groups:
@@ -49,7 +53,13 @@ def _each_row(block: Block) -> _Groups:
     if exposure is not None:
         exposure = np.where(exposure >= 0, exposure, np.nan)
     sums = Sums.of(n_on, block.n_off, block.alpha)
-    return _Groups(block.name, sums, np.ones(len(block), np.int64), exposure)
+    counted = np.ones(len(block), bool)
+    if FAULT in block.extra:
+        counted = block.extra[FAULT].missing
+        nothing = Sums.of(*np.array([[0], [0], [np.finfo(float).tiny]]))
+        sums = Sums(*(np.where(counted, *pair) for pair in zip(sums, nothing, strict=True)))
+        exposure = None if exposure is None else np.where(counted, exposure, 0)
+    return _Groups(block.name, sums, counted.astype(np.int64), exposure)
 
 
 def _merge(parts: Sequence[_Groups]) -> _Groups:

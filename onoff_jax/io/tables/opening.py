@@ -26,6 +26,11 @@ def is_stream(source: str) -> bool:
     return source == "-" or Path(source).is_fifo()
 
 
+def is_fits(path: Path) -> bool:
+    with open_bytes(path) as file:
+        return file.read(len(_FITS)) == _FITS
+
+
 def open_table(source: str, options: ReadOptions) -> Table:
     """Open a file as the format that its first bytes show, whatever its name."""
     if not is_stream(source):

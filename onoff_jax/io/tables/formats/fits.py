@@ -14,34 +14,29 @@ from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column, has_inner_nul
 from onoff_jax.io.files import is_gzipped, open_bytes, read_exactly, read_range
 from onoff_jax.io.fits import find_extension, open_hdus
-from onoff_jax.io.ogip.spectrum import is_spectrum
 from onoff_jax.io.options import ReadOptions
-from onoff_jax.io.tables.columns import count_columns, pick_table
+from onoff_jax.io.tables.columns import pick_table
 from onoff_jax.io.tables.table import TEXT, ArrayCells, Field, Part, Table, row_ranges
 
 
 def open_fits(source: str, path: Path, options: ReadOptions) -> Table:
     with open_hdus(path) as hdus:
-        tables = {
-            f"{index} ({hdu.name})" if hdu.name else str(index): hdu
-            for index, hdu in enumerate(hdus)
-            if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)
-        }
-        names = {label: hdu.columns.names for label, hdu in tables.items()}
-        named = options.table and find_extension(hdus, options.table)
-        wanted = next((label for label, hdu in tables.items() if hdu is named), options.table)
+        return table_in(source, path, hdus, options)
 
-        eligible = [named] if options.table else tables.values()
-        if any(hdu is not None and is_spectrum(hdu) for hdu in eligible) and not any(
-            len(count_columns(names[label], options)) > 1 for label in names
-        ):
-            from onoff_jax.io.tables.formats.spectrum import open_spectrum
 
-            return open_spectrum(source, path, options)
-
-        hdu = tables[pick_table(source, names, wanted, options)]
-        layout = _Layout.of(hdu, path)
-        fields = {name: layout.field(name) for name in hdu.columns.names}
+def table_in(source: str, path: Path, hdus: Any, options: ReadOptions) -> Table:
+    """Of the tables in an open file, the one that is named or that has the counts."""
+    tables = {
+        f"{index} ({hdu.name})" if hdu.name else str(index): hdu
+        for index, hdu in enumerate(hdus)
+        if isinstance(hdu, fits.BinTableHDU | fits.TableHDU)
+    }
+    names = {label: hdu.columns.names for label, hdu in tables.items()}
+    named = options.table and find_extension(hdus, options.table)
+    wanted = next((label for label, hdu in tables.items() if hdu is named), options.table)
+    hdu = tables[pick_table(source, names, wanted, options)]
+    layout = _Layout.of(hdu, path)
+    fields = {name: layout.field(name) for name in hdu.columns.names}
     if not is_gzipped(path) and path.stat().st_size < layout.start + layout.size(layout.rows):
         raise EOFError("it ends before its last row")
     return Table(source, fields, layout.rows, layout.parts, (path,))

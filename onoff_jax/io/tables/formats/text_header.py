@@ -11,7 +11,7 @@ import numpy as np
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.options import ReadOptions
-from onoff_jax.io.tables.columns import count_columns
+from onoff_jax.io.tables.columns import count_columns, known_columns
 from onoff_jax.io.tables.formats.astropy_meta import read_meta
 from onoff_jax.io.tables.numbers import MISSING, Marks, is_number, is_text
 from onoff_jax.io.tables.table import TEXT, Field
@@ -163,7 +163,7 @@ def _find_header(lines: list[str], options: ReadOptions) -> tuple[int, str]:
             )
             if not any(names) or not (fits or at in content or not content):
                 continue
-            score = (len(count_columns(names, options)), fits, at in content)
+            score = (known_columns(names, options), fits, at in content)
             if score > best:
                 best, found = score, (at, delimiter)
         if best == (2, True, True):

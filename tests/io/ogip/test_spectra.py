@@ -65,11 +65,45 @@ def test_channels_flagged_in_either_file_are_left_out(pha):
     path = pha(
         {"QUALITY": [1, 0, 2, 0, 0, -1], "BACKSCAL": [0] + [1] * 5}, {"QUALITY": [0] * 4 + [5, 0]}
     )
-    assert row(path) == (10, 100, 0.25)
+    assert row(path) == (14, 140, 0.25)
+    assert row(path, drop_dubious=True) == (10, 100, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("on", "off"),
+    [
+        ({"COUNTS": [np.nan, *ON[1:]]}, {}),
+        ({}, {"COUNTS": [-1, *OFF[1:]]}),
+        ({}, {"COUNTS": [0.5, *OFF[1:]]}),
+        ({"AREASCAL": [0, 1, 1, 1, 1, 1]}, {}),
+        ({}, {"BACKSCAL": [np.nan, 4, 4, 4, 4, 4]}),
+        ({}, {"CHANNEL": [2, 3, 4, 5, 6], "COUNTS": OFF[1:], "DETCHANS": 6, "TLMIN1": 1}),
+    ],
+)
+def test_a_flaw_matters_only_in_a_channel_that_is_used(pha, on, off):
+    path = pha(on, off)
+    assert row(path, energy="0.3keV:") == (62, 620, 0.25)
+    with pytest.raises(InputError, match="In channel 1 of"):
+        row(path)
+
+
+def test_a_channel_without_exposure_or_counts_is_left_out(pha):
+    on = {"COUNTS": [0, *ON[1:]], "BACKSCAL": [0, 1, 1, 1, 1, 1]}
+    assert row(pha(on, {"COUNTS": [0, *OFF[1:]]})) == (62, 620, 0.25)
+
+
+@pytest.mark.parametrize(("first", "channels"), [(0, [1, 2, 3]), (1, [2, 3, 4])])
+def test_some_of_the_detectors_channels(pha, first, channels):
+    path = pha({"CHANNEL": channels, "COUNTS": ON[1:4], "DETCHANS": 6, "TLMIN1": first})
+    assert row(path) == row(path, energy="0.3:2keV") == (14, 140, 0.25)
+
+
+def test_a_systematic_error_does_not_change_the_counts(pha):
+    assert row(pha({"SYS_ERR": [0.05] * 6}, {"SYS_ERR": 0.1})) == (63, 630, 0.25)
 
 
 def test_groups(pha):
-    path = pha({"GROUPING": [1, -1, -1, 1, 1, -1], "QUALITY": [0, 5, 0, 2, 0, 0]})
+    path = pha({"GROUPING": [1, -1, -1, 1, 1, -1], "QUALITY": [0, 5, 0, 1, 0, 0]})
     block = read_catalog(path, per_group=True)
     assert (block.n_on.tolist(), block.n_off.tolist()) == ([5, 48], [50, 480])
     assert block.extra["channel_min"].values.tolist() == [1, 5]
@@ -123,14 +157,13 @@ def test_poisson_errors_written_out(pha):
         ({"HDUCLAS2": "NET"}, {}, {}, "net counts"),
         ({}, {"COUNTS": [0.5] * 6}, {}, "modelled"),
         ({}, {"POISSERR": False, "STAT_ERR": [0.1] * 6}, {}, "not Poisson.*modelled"),
-        ({"COUNTS": [[1, 2]] * 6}, {}, {}, "type II"),
         ({"CORRFILE": "c.pha", "CORRSCAL": 1}, {}, {}, "CORRFILE"),
         ({"BACKFILE": "none"}, {}, {}, "has no background"),
         ({"BACKFILE": "on.pha"}, {}, {}, "has no background"),
         ({"BACKFILE": "gone.pha"}, {}, {}, "gone.pha.* is missing"),
         ({}, {"BACKSCAL": None}, {}, "no number for BACKSCAL"),
         ({}, {"EXPOSURE": 0}, {}, "not positive"),
-        ({}, {"CHANNEL": [1, 2], "COUNTS": [1, 1]}, {}, "lacks some channels"),
+        ({}, {"CHANNEL": [1, 2], "COUNTS": [1, 1]}, {}, "DETCHANS"),
         ({"CHANNEL": [1, 2, 3], "COUNTS": [1, 1, 1]}, {}, {}, "same binning"),
         ({"RESPFILE": "gone.rmf"}, {}, {"energy": "1:2keV"}, "gone.rmf is missing"),
         ({}, {}, {"energy": "1:2"}, "with a unit"),

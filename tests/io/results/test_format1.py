@@ -11,7 +11,7 @@ from astropy.table import Table
 import onoff_jax as oj
 from onoff_jax.spectra import read_fits
 
-FOLDER = Path(__file__).parents[1] / "data" / "format1"
+FOLDER = Path(__file__).parents[2] / "data" / "format1"
 ROWS = {
     "catalog": 3,
     "shard0": 2,

@@ -48,6 +48,19 @@ def test_the_grid_and_its_spectra_in_any_order(tmp_path, points):
     assert (found.logarithmic, found.additive, found.redshift) == (("nH (22)",), True, False)
 
 
+@pytest.mark.parametrize("order", [[2, 0, 1], [0, 2, 1]])
+@pytest.mark.parametrize("unset", [{}, {"METHOD": -1, "NUMBVALS": 3}])
+def test_an_additional_parameter_in_any_position(tmp_path, order, unset):
+    with fits.open(write_table(tmp_path / "t.fits")) as hdus:
+        for name, value in unset.items():
+            hdus[1].data[name][2] = value
+        hdus[1].data = hdus[1].data[order]
+        hdus.writeto(tmp_path / "moved.fits")
+    found = read_table_model(tmp_path / "moved.fits")
+    assert {name: list(axis) for name, axis in found.grid.items()} == {"a": A, "nH (22)": B}
+    np.testing.assert_array_equal(found.additional["line"][:, 1], np.outer(A, SHAPE))
+
+
 def test_the_keywords_of_a_multiplicative_table(tmp_path):
     keywords = {"ADDMODEL": False, "REDSHIFT": True, "ESCALE": True, "LOELIMIT": 0.0}
     found = read_table_model(write_table(tmp_path / "t.fits", **keywords))
@@ -59,7 +72,12 @@ def test_a_written_table_has_the_standards_layout(tmp_path):
     original, copy = write_table(tmp_path / "t.fits"), tmp_path / "copy.fits"
     write_table_model(copy, read_table_model(original))
     with fits.open(copy) as ours, fits.open(original) as theirs:
-        assert ours[0].header["HDUCLAS1"] == "XSPEC TABLE MODEL"
+        for hdu in ours:
+            assert (hdu.header["HDUCLASS"], hdu.header["HDUCLAS1"]) == ("OGIP", "XSPEC TABLE MODEL")
+        assert [hdu.header["HDUVERS"] for hdu in ours] == ["1.2.0", *["1.0.0"] * 3]
+        classes = [hdu.header["HDUCLAS2"] for hdu in ours[1:]]
+        assert classes == ["PARAMETERS", "ENERGIES", "MODEL SPECTRA"]
+        assert len(ours[0].header["MODLUNIT"]) <= 12
         assert " ".join(ours[1].columns.names) == (
             "NAME METHOD INITIAL DELTA MINIMUM BOTTOM TOP MAXIMUM NUMBVALS VALUE"
         )
@@ -78,7 +96,7 @@ def test_a_written_table_has_the_standards_layout(tmp_path):
         ({"points": POINTS[1:]}, "not one spectrum for each point"),
         ({"points": [POINTS[1], *POINTS[1:]]}, "not one spectrum for each point"),
         ({"names": ["a", "a", "line"]}, "have one name"),
-        ({"b": [0, 1000]}, "not positive"),
+        ({"b": [-1, 1000]}, "is negative"),
         ({"HIELIMIT": 1.0}, "no flux density"),
         ({"NXFLTEXP": 3}, "several spectra at a grid point"),
         ({"bins": energies(EDGES) | {"ENERG_HI": ("E", EDGES[1:] - 0.5)}}, "without gaps"),

@@ -11,7 +11,7 @@ from astropy.io import fits
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.catalog import read_catalog
-from onoff_jax.io.ogip.spectrum import open_hdus
+from onoff_jax.io.fits import open_hdus
 
 
 def write_fits(path, names, kind=fits.BinTableHDU, forms=("8A", "J"), **options):
