@@ -27,8 +27,11 @@ def _digest_file(pool: ThreadPoolExecutor, path: Path) -> str:
         digest = hashlib.sha256()
         with path.open("rb") as file:
             file.seek(start)
-            for done in range(0, step, _READ_BYTES):
-                digest.update(file.read(min(_READ_BYTES, step - done)))
+            for done in range(0, min(step, size - start), _READ_BYTES):
+                digest.update(file.read(min(_READ_BYTES, step - done, size - start - done)))
         return digest.digest()
 
-    return hashlib.sha256(b"".join(pool.map(digest_segment, range(0, size, step)))).hexdigest()
+    # Handing a small file to a thread takes longer than reading it.
+    starts = range(0, size, step)
+    digests = pool.map(digest_segment, starts) if size > step else map(digest_segment, starts)
+    return hashlib.sha256(b"".join(digests)).hexdigest()

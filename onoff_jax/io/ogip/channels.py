@@ -26,7 +26,7 @@ class Channels(NamedTuple):
         in_order = np.arange(rows) + (1 if stated is None else stated)
         with np.errstate(invalid="ignore"):
             numbers = np.asarray(extension.columns.get("CHANNEL", in_order)).astype(np.int64)
-        if numbers.shape != (rows,) or len(np.unique(numbers)) < rows:
+        if numbers.shape != (rows,) or not np.diff(np.sort(numbers, kind="stable")).all():
             if extension.kind == Kind.SPECTRUM:
                 raise InputError(f"{extension} repeats numbers in CHANNEL; make the file again.")
             numbers = in_order
@@ -51,6 +51,8 @@ class Channels(NamedTuple):
             )
         shift = 0 if self.first is None or other.first is None else other.first - self.first
         wanted = self.numbers + shift
+        if np.array_equal(wanted, other.numbers):
+            return np.arange(len(wanted))
         order = np.argsort(other.numbers)
         rows = order[np.searchsorted(other.numbers, wanted, sorter=order).clip(max=len(order) - 1)]
         return np.where(other.numbers[rows] == wanted, rows, -1)

@@ -142,20 +142,23 @@ def read_extensions(path: Path, kinds: Collection[Kind]) -> list[Extension]:
 
 
 def _load(hdu: Any, path: Path, number: int, kind: Any, primary: Any) -> Extension:
-    header = hdu.header
+    header, present = hdu.header, set(hdu.header)
     wanted = (*_NAMING_KEYWORDS, *_KEYWORDS[kind].split())
-    keywords = {k: value for k in wanted if k in header and (value := header[k]) not in ("", None)}
+    keywords = {k: value for k in wanted if k in present and (value := header[k]) not in ("", None)}
     if kind == Kind.SPECTRUM:
         for name in {"OBJECT", "TSTART", "TSTOP"} - set(keywords):
             if name in primary.header and primary.header[name] is not None:
                 keywords[name] = primary.header[name]
     columns, units, first = {}, {}, {}
     for i, name in enumerate(map(str.upper, column_names(hdu)), 1):
-        columns[name], units[name] = np.asarray(hdu.data.field(i - 1)), header.get(f"TUNIT{i}")
-        if name in ("CHANNEL", "F_CHAN") and (least := header.get(f"TLMIN{i}")) is not None:
+        unit, least, null = (
+            header[key] if (key := f"{prefix}{i}") in present else None
+            for prefix in ("TUNIT", "TLMIN", "TNULL")
+        )
+        columns[name], units[name] = np.asarray(hdu.data.field(i - 1)), unit
+        if name in ("CHANNEL", "F_CHAN") and least is not None:
             first[name] = int(float(least))
-        null = header.get(f"TNULL{i}") if name == "COUNTS" else None
-        if isinstance(null, int) and columns[name].dtype != object:
+        if name == "COUNTS" and isinstance(null, int) and columns[name].dtype != object:
             stored = null * header.get(f"TSCAL{i}", 1) + header.get(f"TZERO{i}", 0)
             columns[name] = np.where(columns[name] == stored, np.nan, columns[name])
     return Extension(path, number, kind, keywords, columns, units, first)

@@ -96,7 +96,7 @@ class Reader:
 
         rows, size = on.channels.rows_in(off.channels), len(on.counts)
         off_quality = np.where(rows < 0, 0, off.quality[rows])
-        is_worse = np.isin(on.quality, (0, DUBIOUS)) & (off_quality != 0)
+        is_worse = ((on.quality == 0) | (on.quality == DUBIOUS)) & (off_quality != 0)
         exposure = pha.numbers("EXPOSURE", size)
         bounds = next((one for one in extensions if one.kind == Kind.BOUNDS), None)
         return Spectrum(

@@ -126,7 +126,7 @@ class ResponseFiles:
                 f"Both {rmf} and {arf} hold the effective area; give `arf` as none, or an RMF "
                 "without the area."
             )
-        if not matrix.holds_area and len(finite) and np.isin(finite, (0, 1)).all():
+        if not matrix.holds_area and len(finite) and ((finite == 0) | (finite == 1)).all():
             where = f"Neither {rmf} nor {arf} holds an" if arf else f"{rmf} holds no"
             raise InputError(
                 f"{where} effective area, so the ARF of {self.pha.path.name} is missing; "

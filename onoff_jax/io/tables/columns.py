@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.options import ReadOptions
@@ -28,6 +29,7 @@ _LOOKALIKES = {
 _MAX_LISTED = 30
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
     """A name without its case and punctuation, or the `(2)` that tells repeated names apart."""
     name = re.sub(r" \([0-9]+\)$", "", name)
