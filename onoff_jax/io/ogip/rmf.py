@@ -67,7 +67,7 @@ def combine(shares: Sequence[tuple[Extension, float]], channels: int) -> Matrix:
                     f"Extensions {parts[i].number} and {parts[j].number} of {parts[0]} each hold "
                     "a whole response, and do not add up; name one, as FILE{N}."
                 )
-    values = sparse.hstack(matrices).tocsr() if len(parts) > 1 else matrices[0].tocsr()
+    values = sparse.hstack(matrices, format="csc") if len(parts) > 1 else matrices[0]
     values.eliminate_zeros()
     low, high = np.hstack(bins)
     peak = sum(peaks) if all(share < 1 for _, share in shares) else max(peaks)
