@@ -81,3 +81,23 @@ def sum_measurements(
 ) -> tuple[Floats, Floats, Floats]:
     """n_on, n_off and alpha of the one measurement that stands for each group 0, 1, 2..."""
     return Sums.of(n_on, n_off, alpha).add(group).measurement()
+
+
+def with_shared_background(
+    shared: NDArray[np.intp], n_off: Floats, alpha: Floats
+) -> tuple[Floats, Floats]:
+    """n_off and alpha for measurements that can be summed as if they were independent.
+
+    Those with one label in `shared` have the same off counts, so their errors add in full:
+
+        B = Σ alpha n_off,  V = (Σ alpha √n_off)²
+
+    Each keeps its background and takes the alpha V / B, which is Σ alpha if n_off is the same.
+    """
+    members = np.bincount(shared)[shared]
+    background = np.bincount(shared, alpha * n_off)[shared]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        variance = np.bincount(shared, alpha * np.sqrt(n_off))[shared] ** 2
+        common = np.where(background > 0, variance / background, np.bincount(shared, alpha)[shared])
+        common = np.where(members > 1, common, alpha)
+        return np.where(members > 1, alpha * n_off / common, n_off), common

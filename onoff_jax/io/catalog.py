@@ -18,7 +18,7 @@ from onoff_jax.io.ogip.links import KEYWORDS
 from onoff_jax.io.ogip.reader import Reader
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.stamps import Stamps, check_unchanged, recording_stamps, stamp_files
-from onoff_jax.io.tables.grouping import sum_by_name
+from onoff_jax.io.tables.grouping import BACKGROUND_ID, sum_by_name
 from onoff_jax.io.tables.opening import is_stream
 from onoff_jax.io.tables.schema import Schema
 from onoff_jax.io.tables.selection import Selection, refuse_total, select
@@ -211,7 +211,7 @@ def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
     """A spectrum that cannot be used adds nothing, whereas a table's bad row spoils its sum."""
 
     def kept(table: Table) -> tuple[str, ...]:
-        return (FAULT,) if table.is_spectrum and FAULT in table.fields else ()
+        return tuple(n for n in (FAULT, BACKGROUND_ID) if table.is_spectrum and n in table.fields)
 
     tables = tuple((table, replace(it, kept=kept(table))) for table, it in catalog.tables)
     bare = replace(catalog, schema=Schema.of([it for _, it in tables]), tables=tables)

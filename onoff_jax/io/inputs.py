@@ -2,7 +2,7 @@
 
 import glob
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from pathlib import Path
@@ -28,6 +28,7 @@ from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.tables.columns import count_columns
 from onoff_jax.io.tables.lists import listed_spectra
 from onoff_jax.io.tables.opening import is_fits, is_stream, open_table
+from onoff_jax.io.tables.selection import select
 from onoff_jax.io.tables.table import Table
 
 
@@ -54,6 +55,10 @@ class Attempt[T]:
     labels: Mapping[str, Any] = field(default_factory=dict)
     result: T | None = None
     error: InputError | None = None
+    is_spectrum: bool = True
+    """False for a file that could not be told to be one."""
+    background: Hashable = None
+    """The same for spectra that have the same one, and None if it has none."""
 
 
 def as_inputs(sources: Any, options: ReadOptions, folder: Path = Path()) -> list[Input]:
@@ -92,10 +97,15 @@ def _expand(source: Any, folder: Path) -> Iterator[Input]:
     if (folder / link.path).exists() or not glob.has_magic(str(link.path)):
         yield Input(name, link._replace(path=folder / link.path))
         return
-    # Path.glob takes no absolute pattern.
-    if not (matches := glob.glob(name, root_dir=folder, recursive=True)):  # noqa: PTH207
-        raise InputError(f"No file matches {folder / name}; check the path.")
-    yield from (Input(match, Link(folder / match)) for match in sorted(matches))
+    # Path.glob takes no absolute pattern, and one such as obs*_[12] ends like a link.
+    for pattern in (Link(Path(name)), link):
+        if matches := glob.glob(str(pattern.path), root_dir=folder, recursive=True):  # noqa: PTH207
+            for match in map(Path, sorted(matches)):
+                yield Input(
+                    str(pattern._replace(path=match)), pattern._replace(path=folder / match)
+                )
+            return
+    raise InputError(f"No file matches {folder / name}; check the path.")
 
 
 def open_inputs[T](
@@ -107,46 +117,45 @@ def open_inputs[T](
     as a bad spectrum if it is in a list, or if no other input is a table.
     """
     check_distinct(inputs)
-    found: list[Table | Attempt[T]] = []
-    unknown: list[InputError] = []
-    passed_over: list[InputError] = []
-    has_table = False
+    found = [item for one in inputs for item in _contents(one, options, reader, use)]
+    attempts = [item for item in found if isinstance(item, Attempt)]
+    if not any(attempt.is_spectrum for attempt in attempts) or len(attempts) < len(found):
+        for attempt in attempts:
+            if attempt.error and not (attempt.is_spectrum or _is_passed_over(attempt, reader)):
+                raise attempt.error
+    kept = [it for it in found if isinstance(it, Table) or not _is_passed_over(it, reader)]
+    if not kept:
+        errors = (attempt.error for attempt in attempts if attempt.error)
+        raise next(errors, InputError(f"{inputs[0].name} lists no spectrum; add one."))
+    check_distinct([item.input for item in kept if isinstance(item, Attempt) and not item.error])
+    return kept
 
-    def add(one: Input) -> None:
-        nonlocal has_table
+
+def _contents[T](
+    one: Input, options: ReadOptions, reader: Reader, use: Callable[[Spectrum], T]
+) -> Iterator[Table | Attempt[T]]:
+    try:
+        content = _open(one, options, reader)
+    except InputError as error:
+        is_mistyped = not one.listed_in and one.link and not one.link.path.is_file()
+        if is_system_error(error.__cause__) or is_mistyped:
+            raise
+        yield Attempt(one, error=error, is_spectrum=bool(one.listed_in))
+        return
+    if not isinstance(content, Table):
+        yield from (_attempt(one, spectrum, use) for spectrum in content)
+    elif (listed := _listed(one, content, options)) is not None:
+        yield from (item for row in listed for item in _contents(row, options, reader, use))
+    elif count_columns(content.fields, options):
+        yield content
+    else:
+        # Among spectra this is a failed download, say, and otherwise a table that needs options.
         try:
-            content = _open(one, options, reader)
-        except NotASourceError as error:
-            passed_over.append(error)
-            if one.listed_in:
-                found.append(Attempt(one, error=error))
-            return
+            select(content, options)
         except InputError as error:
-            is_typed_wrong = not one.listed_in and one.link and not one.link.path.is_file()
-            if is_system_error(error.__cause__) or is_typed_wrong:
-                raise
-            found.append(Attempt(one, error=error))
-            if not one.listed_in:
-                unknown.append(error)
-            return
-        if not isinstance(content, Table):
-            found.extend(_attempt(one, spectrum, use) for spectrum in content)
-        elif (listed := _listed(one, content, options)) is not None:
-            for row in listed:
-                add(row)
+            yield Attempt(one, error=error, is_spectrum=False)
         else:
-            found.append(content)
-            has_table = True
-
-    for one in inputs:
-        add(one)
-        if unknown and has_table:
-            raise unknown[0]
-    found = [item for item in found if not _is_a_background(item, reader)]
-    if not found:
-        raise next(iter(passed_over), InputError(f"{inputs[0].name} lists no spectrum; add one."))
-    check_distinct([item.input for item in found if isinstance(item, Attempt)])
-    return found
+            yield content
 
 
 def _open(one: Input, options: ReadOptions, reader: Reader) -> Table | list[Unread]:
@@ -158,6 +167,8 @@ def _open(one: Input, options: ReadOptions, reader: Reader) -> Table | list[Unre
     link = link._replace(extension=link.extension or options.table)
     options = replace(options, table=link.extension)
     with reading("standard input" if source == "-" else source):
+        if one.listed_in and not one.name:
+            raise InputError(f"A row of {one.listed_in} names no spectrum; fill it in.")
         if is_stream(source) or not is_fits(link.path):
             if one.listed_in:
                 raise InputError(f"{source} is no FITS file; name an OGIP PHA file.")
@@ -188,7 +199,9 @@ def _attempt[T](one: Input, spectrum: Unread, use: Callable[[Spectrum], T]) -> A
     alone = replace(one, name=spectrum.name, link=spectrum.link or one.link)
     attempt: Attempt[T] = Attempt(alone, spectrum.target, spectrum.labels)
     try:
-        return replace(attempt, result=use(spectrum.read()))
+        read = spectrum.read()
+        attempt = replace(attempt, background=read.background)
+        return replace(attempt, result=use(read))
     except InputError as error:
         if is_system_error(error.__cause__):
             raise
@@ -210,16 +223,17 @@ def _listed(one: Input, table: Table, options: ReadOptions) -> list[Input] | Non
     for name, files, columns in rows:
         named = {key: it for key, it in shared.items() if key not in files}
         named |= {key: NamedFile(key, it, folder, lone=True) for key, it in files.items() if it}
-        link = Link.find(name, folder) or Link(folder / "none")
+        link = Link.parse(str(folder / name))
         inputs.append(Input(name, link, named=named, columns=columns, listed_in=path))
     return inputs
 
 
-def _is_a_background(item: Table | Attempt[Any], reader: Reader) -> bool:
+def _is_passed_over(attempt: Attempt[Any], reader: Reader) -> bool:
     """Not every mission marks its backgrounds. One that has its own is a source too."""
-    if not isinstance(item, Attempt) or item.error is None or item.input.listed_in:
+    link = attempt.input.link
+    if attempt.input.listed_in or attempt.background is not None or link is None:
         return False
-    return item.input.link is not None and item.input.link.path.resolve() in reader.backgrounds
+    return isinstance(attempt.error, NotASourceError) or link.path.resolve() in reader.backgrounds
 
 
 def _check_unnamed(one: Input) -> None:

@@ -88,8 +88,14 @@ def _paths(given: Any) -> str | tuple[str, ...]:
         raise InputError(f"Give a path, or a path for each spectrum, not {given!r}.") from None
 
 
+def _channels(given: Any) -> str:
+    is_pair = isinstance(given, tuple | list)
+    return ":".join("" if end is None else str(end) for end in given) if is_pair else str(given)
+
+
 _AS_TEXT: dict[str, Callable[[Any], object]] = {
     "alpha": str,
     "energy": band_text,
+    "channels": _channels,
     **dict.fromkeys(("background_file", "rmf", "arf"), _paths),
 }

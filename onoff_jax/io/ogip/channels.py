@@ -39,7 +39,9 @@ class Channels(NamedTuple):
             return cls(extension, numbers, total, int(numbers.min()))
         if total == rows and most - least + 1 == rows and least in (0, 1, stated):
             return cls(extension, numbers, total, least)
-        first = 0 if least == 0 else stated if stated in (0, 1) else 1 if most == total else None
+        # A channel at either end of the detector tells the first, where TLMIN does not.
+        told = (0 if least == 0 else None, stated, 1 if most == total else None)
+        first = next((number for number in told if number in (0, 1)), None)
         return cls(extension, numbers, total if extension.get("DETCHANS") else None, first)
 
     def rows_in(self, other: "Channels") -> NDArray[np.intp]:

@@ -86,7 +86,7 @@ class Extension:
             value = self.get(name, default)
             return np.full(size, np.asarray("" if value is None else value, np.float64))
         except ValueError:
-            raise InputError(f"{self} gives no number for {name}; add that keyword.") from None
+            raise InputError(f"{self} gives no number for {name}; correct that.") from None
 
     def kev(self, low: str, high: str) -> tuple[Floats, Floats]:
         return bins_in_kev([(self[name], self.units.get(name)) for name in (low, high)], self)

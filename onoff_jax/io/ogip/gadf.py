@@ -147,5 +147,6 @@ def _spectrum(
         exposure=seconds,
         scale=np.full(size, unit_time),
         target="",
+        background=object(),
         instrument=_Maps(name, bounds, folding, unit_time),
     )

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
+import numpy as np
+
 from onoff_jax.errors import InputError
 from onoff_jax.io.ogip.extensions import Extension, Kind
 
@@ -41,7 +43,7 @@ class Link(NamedTuple):
         The path is tried from each folder, and then its last part alone in the last of them.
         """
         link = cls.parse(text.strip())
-        if str(link.path).lower() in (".", "none"):
+        if str(link.path).lower() in (".", "none", "null"):
             return None
         places = [folder / link.path for folder in folders]
         places.append(folders[-1] / PureWindowsPath(link.path).name)
@@ -101,17 +103,22 @@ def existing(link: Link, pha: Extension, option: str) -> Link:
 def partner(spectrum: Extension, rows: int, found: Sequence[Extension], what: str) -> Extension:
     """Of some backgrounds or areas, the one for a spectrum whose table has `rows` spectra."""
     classed = [one for one in found if one.kind in (one.word("HDUCLAS1"), one.word("HDUCLAS2"))]
-    found = classed or found
-    if len(found) == 1:
-        return found[0]
-    if spectrum.row is not None and len({one.number for one in found}) == 1:
-        number = spectrum.columns.get("SPEC_NUM")
-        if number is not None and "SPEC_NUM" in found[0].columns:
-            same = [one for one in found if one.columns["SPEC_NUM"] == number]
-            if len(same) == 1:
-                return same[0]
-        if len(found) == rows:
-            return found[spectrum.row - 1]
+    chosen = found = classed or found
+    if len(found) > 1 and spectrum.row is not None and len({one.number for one in found}) == 1:
+        if "SPEC_NUM" in spectrum.columns and "SPEC_NUM" in found[0].columns:
+            chosen = [one for one in found if one["SPEC_NUM"] == spectrum["SPEC_NUM"]]
+        elif len(found) == rows:
+            chosen = [found[spectrum.row - 1]]
+    if len(chosen) == 1:
+        # Each arm and order of a grating has a background and an area of its own.
+        for name in ("TG_PART", "TG_M"):
+            ours, theirs = spectrum.get(name), chosen[0].get(name)
+            if np.isscalar(ours) and np.isscalar(theirs) and ours != theirs:
+                raise InputError(
+                    f"{chosen[0]} is for {name} = {theirs!s} and {spectrum} has {ours!s}; "
+                    f"give each spectrum its own {what}, in a list."
+                )
+        return chosen[0]
     raise InputError(
         f"{found[0].path} holds {len(found)} that could be the {what} of {spectrum.path.name}; "
         "name one, as FILE{N} or FILE[EXTENSION]."

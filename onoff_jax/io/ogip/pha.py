@@ -34,7 +34,7 @@ def observed_counts(pha: Extension, role: str) -> Counts:
         raise _refusal(what, "holds net counts, with the background already subtracted")
     if _holds_rates(pha):
         raise _refusal(what, "holds rates")
-    counts = _whole(pha["COUNTS"], what)
+    counts = _whole(pha, "COUNTS", what)
     stated = pha.get("POISSERR")
     is_vouched = "STAT_ERR" not in pha.columns if stated is None else is_true(stated)
     if not (is_vouched or _has_poisson_errors(pha, counts)):
@@ -44,17 +44,18 @@ def observed_counts(pha: Extension, role: str) -> Counts:
 
 def expected_counts(pha: Extension) -> Counts:
     """A background that is taken as exact may be a model's, and may be given as rates."""
-    values = np.asarray(pha.columns.get("RATE") if "COUNTS" not in pha.columns else pha["COUNTS"])
-    if _holds_rates(pha):
-        values = pha.columns.get("RATE", values) * pha.numbers("EXPOSURE", len(values))
-    return _region(pha, values.astype(np.float64))
+    column = "RATE" if "RATE" in pha.columns and _holds_rates(pha) else "COUNTS"
+    values = pha.numbers(column, len(pha[column]))
+    return _region(
+        pha, values * pha.numbers("EXPOSURE", len(values)) if _holds_rates(pha) else values
+    )
 
 
 def side_counts(pha: Extension) -> Counts | None:
     """The background that a grating's spectrum holds in columns of its own, if it does."""
     if not (sides := [side for side in _SIDES if side in pha.columns]):
         return None
-    counts = np.sum([_whole(pha[side], f"{side} of {pha}") for side in sides], axis=0)
+    counts = np.sum([_whole(pha, side, f"{side} of {pha}") for side in sides], axis=0)
     return _region(pha, counts, tuple(_SIDES[side] for side in sides))
 
 
@@ -73,9 +74,9 @@ def _holds_rates(pha: Extension) -> bool:
     return "COUNTS" not in pha.columns or pha.word("HDUCLAS3") == "RATE"
 
 
-def _whole(values: NDArray[np.generic], what: str) -> Floats:
+def _whole(pha: Extension, column: str, what: str) -> Floats:
     """A flaw in most channels that have counts is the spectrum's; in fewer it is theirs alone."""
-    counts = values.astype(np.float64)
+    counts = pha.numbers(column, len(pha[column]))
     counts[np.isinf(counts)] = np.nan
     negative, broken = counts < 0, np.abs(counts - np.round(counts)) > 1e-6
     flawed = negative | broken

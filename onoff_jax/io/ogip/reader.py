@@ -20,7 +20,7 @@ from onoff_jax.io.ogip.spectrum import DUBIOUS, Spectrum
 IN_A_PHA_FILE = (Kind.SPECTRUM, Kind.BOUNDS)
 
 _LABELS = ("SPEC_NUM", "ROWID", "TG_PART", "TG_M", "TIME", "ENDTIME")
-_LIKE_A_BACKGROUND = re.compile(r"(?i)bkg|bgd|back|(?<![a-z])(off|bg|bk|bak)(?![a-z])")
+_LIKE_A_BACKGROUND = re.compile(r"(?i)bkg|bgd|bgspec|nxb|back|(?<![a-z])(off|bg|bk|bak)(?![a-z])")
 
 Named = Mapping[str, NamedFile]
 """By the options of `KEYWORDS`."""
@@ -85,6 +85,7 @@ class Reader:
                 "set CORRFILE to NONE to use the counts as they were observed."
             )
         off = self._background(pha, count, extensions, link)
+        source = off and off.channels.extension
         if off is None:
             off = on._replace(counts=np.zeros(len(on.counts)))
             if link or not self.known_background:
@@ -111,6 +112,7 @@ class Reader:
             scale=exposure * pha.numbers("AREASCAL", size, 1),
             target=pha.text("OBJECT"),
             instrument=ResponseFiles(pha, count, on.channels, bounds, find, self._shared),
+            background=source and (source.path.resolve(), source.number, source.row),
             path=pha.path,
         )
 
@@ -136,7 +138,8 @@ class Reader:
 
 def _find(pha: Extension, named: Named, option: str) -> Link | None:
     if option in named:
-        return named[option].of(pha.path)
+        link = named[option].of(pha.path)
+        return link and existing(link, pha, option)
     return Link.find(pha.text(KEYWORDS[option]), pha.path.parent)
 
 

@@ -61,6 +61,8 @@ class ResponseFiles:
     def response(self, used: Flags) -> Factors:
         self.files()
         assert self._rmf
+        if self._dispersed:
+            self.energy_bounds()  # It refuses the RMF of another arm or order.
         extensions = self.shared.rmf(self._rmf.path)
         parts = self._rmf.choose(extensions, Kind.MATRIX)
         bounds = self._bounds_in(extensions) or self.own_bounds
@@ -95,17 +97,30 @@ class ResponseFiles:
         if bounds := bounds or self.own_bounds:
             low, high = bounds.kev("E_MIN", "E_MAX")
             rows = self.channels.rows_in(Channels.of(bounds, len(low)))
-            return np.where(rows < 0, np.nan, low[rows]), np.where(rows < 0, np.nan, high[rows])
-        if (pha.units.get("BIN_LO") or "").lower() == "angstrom":
-            with np.errstate(divide="ignore"):
-                ends = _KEV_ANGSTROM / np.array([pha["BIN_LO"], pha["BIN_HI"]], np.float64)
-            return ends.min(axis=0), ends.max(axis=0)
+            low, high = (np.where(rows < 0, np.nan, ends[rows]) for ends in (low, high))
+            if self._dispersed and np.mean(~np.isclose(low, self._dispersed[0], rtol=0.05)) > 0.5:
+                raise InputError(
+                    f"The energies in {bounds} are not those of the wavelengths in {pha}; "
+                    "give each arm and order its own RMF, in a list."
+                )
+            return low, high
+        if self._dispersed:
+            return self._dispersed
         state = "has no EBOUNDS" if has_rmf else "is missing"
         fault = f"its response {rmf.path} {state}" if rmf else "it names no RESPFILE"
         raise InputError(
             f"The energies of {pha} are unknown because {fault}; "
             "give its RMF with `rmf`, or choose a band with `channels`."
         )
+
+    @cached_property
+    def _dispersed(self) -> tuple[Floats, Floats] | None:
+        """The energies of a grating's channels, from their wavelengths."""
+        if (self.pha.units.get("BIN_LO") or "").lower() != "angstrom":
+            return None
+        with np.errstate(divide="ignore"):
+            ends = _KEV_ANGSTROM / np.array([self.pha["BIN_LO"], self.pha["BIN_HI"]], np.float64)
+        return ends.min(axis=0), ends.max(axis=0)
 
     @staticmethod
     def _bounds_in(extensions: list[Extension]) -> Extension | None:
@@ -118,10 +133,10 @@ class ResponseFiles:
         if arf:
             found = arf.choose(self.shared.arf(arf.path), Kind.AREA)
             chosen = partner(self.pha, self.spectra, found, "ARF")
-            _check_order(self.pha, chosen)
             area, fits = area_in_bins(chosen, low, high)
         finite = area[np.isfinite(area) & fits]
-        if matrix.peak > MOST_PROBABILITY and finite.max(initial=0) > MOST_PROBABILITY:
+        most = finite.max(initial=0)
+        if matrix.peak > MOST_PROBABILITY and most > MOST_PROBABILITY:
             raise InputError(
                 f"Both {rmf} and {arf} hold the effective area; give `arf` as none, or an RMF "
                 "without the area."
@@ -136,7 +151,7 @@ class ResponseFiles:
         flaws = {
             f"{rmf} has an energy that is negative or NaN": ~has_energies,
             f"{arf} and {rmf} have different energy bins": ~fits,
-            f"{arf} holds NaN": ~np.isfinite(area),
+            f"{arf} holds NaN or a negative area": ~np.isfinite(area) | (area < -1e-3 * most),
         }
         factors = Factors(low, high, matrix.values, area, rows).without(flaws)
         if not matrix.is_finite:
@@ -149,14 +164,3 @@ class ResponseFiles:
                 )
             factors = factors._replace(matrix=values)
         return factors
-
-
-def _check_order(pha: Extension, arf: Extension) -> None:
-    """Each arm and order of a grating has an area of its own."""
-    for name in ("TG_PART", "TG_M"):
-        ours, theirs = pha.get(name), arf.get(name)
-        if np.isscalar(ours) and np.isscalar(theirs) and ours != theirs:
-            raise InputError(
-                f"{arf} is for {name} = {theirs!s} and {pha} has {ours!s}; "
-                "give each spectrum its own ARF, in a list."
-            )

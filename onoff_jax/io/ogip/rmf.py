@@ -1,6 +1,6 @@
 """The matrices of an RMF (CAL/GEN/92-002), and the one that they make for a spectrum."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ class Matrix(NamedTuple):
     @property
     def holds_area(self) -> bool:
         """Names and keywords are often wrong, so they count only where the content is silent."""
-        is_probability = 0.8 < self.peak < 1.05
+        is_probability = 0.3 < self.peak < 1.05
         return self.peak > MOST_PROBABILITY or (self.is_declared_full and not is_probability)
 
 
@@ -39,7 +39,7 @@ def shares_in_time(parts: Sequence[Extension], spectrum: Extension) -> dict[Exte
     """The weight of each matrix: 1, or if they are for different times, its share of the time."""
     times = [_interval(part) for part in parts]
     known = {interval for interval in times if interval}
-    if len(known) > 1 and max(start for start, _ in known) >= min(stop for _, stop in known):
+    if len(known) > 1 and not _are_simultaneous(known):
         start, stop = _interval(spectrum) or (0, 0)
         overlap = {(a, b): max(0, min(b, stop) - max(a, start)) for a, b in known}
         covered = sum(overlap.values())
@@ -62,7 +62,7 @@ def combine(shares: Sequence[tuple[Extension, float]], channels: int) -> Matrix:
     peaks = list(map(_peak, matrices))
     if all(share == 1 for _, share in shares):
         for i, j in combinations(range(len(parts)), 2):
-            if _are_alternatives(matrices[i], matrices[j], bins[i], bins[j]):
+            if _are_alternatives((matrices[i], matrices[j]), (bins[i], bins[j])):
                 raise InputError(
                     f"Extensions {parts[i].number} and {parts[j].number} of {parts[0]} each hold "
                     "a whole response, and do not add up; name one, as FILE{N}."
@@ -84,20 +84,37 @@ def _interval(extension: Extension) -> tuple[float, float] | None:
         return None
 
 
+def _are_simultaneous(intervals: Collection[tuple[float, float]]) -> bool:
+    starts, stops = np.transpose(list(intervals))
+    return bool(stops.min() - starts.max() > (stops - starts).min() / 2)
+
+
 def _peak(matrix: Any) -> float:
     sums = matrix.sum(axis=0)
     sums = np.sort(sums[np.isfinite(sums) & (sums > 0)])
     return float(sums[int(0.9 * len(sums))]) if len(sums) else 0.0
 
 
-def _are_alternatives(one: Any, other: Any, *bins: tuple[Floats, Floats]) -> bool:
-    """Whether two matrices are whole responses. A core and a tail, or two orders, are not."""
-    if one.shape != other.shape or not np.allclose(bins[0], bins[1], rtol=1e-5):
-        return False
-    if max(_peak(one), _peak(other)) <= MOST_PROBABILITY:
-        return _peak(one + other) > 1.5
-    cross = np.nansum((one * other).data)
-    return bool(cross > 0.9 * np.sqrt(np.nansum(one.data**2) * np.nansum(other.data**2)))
+def _are_alternatives(matrices: Sequence[Any], bins: Sequence[tuple[Floats, Floats]]) -> bool:
+    """Whether two matrices are whole responses, at most of the energies that both cover.
+
+    Probabilities then add up to more than 1. Areas are of like size and go to like channels,
+    unlike a core and a tail, or a grating's orders.
+    """
+    energy, sums, centres = np.mean(bins[0], axis=0), [], []
+    for matrix, ends in zip(matrices, bins, strict=True):
+        own = np.mean(ends, axis=0)
+        order = np.argsort(own)
+        weighted = matrix.sum(axis=0), np.arange(matrix.shape[0]) @ matrix
+        total, moment = (np.interp(energy, own[order], x[order], 0, 0) for x in weighted)
+        sums.append(total)
+        centres.append(moment / np.where(total > 0, total, 1))
+    less, more = np.sort(sums, axis=0)
+    if max(map(_peak, matrices)) <= MOST_PROBABILITY:
+        is_whole = less + more > 1.2
+    else:
+        is_whole = (3 * less > more) & (abs(centres[0] - centres[1]) < 0.1 * matrices[0].shape[0])
+    return bool(2 * np.count_nonzero(is_whole & (less > 0)) > np.count_nonzero(less > 0))
 
 
 def _area_unit(part: Extension) -> str | None:

@@ -1,6 +1,6 @@
 """An on/off spectrum and its response, whichever files or objects they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -112,6 +112,8 @@ class Spectrum:
     target: str
     """The OBJECT keyword."""
     instrument: Instrument
+    background: Hashable
+    """The same for spectra that have the same one, and None if there is none."""
     path: Path | None = None
 
     @property

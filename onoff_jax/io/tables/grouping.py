@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import FAULT, Block, Column
 from onoff_jax.io.text_size import concatenate_values
-from onoff_jax.sums import Floats, Sums
+from onoff_jax.sums import Floats, Sums, with_shared_background
 
 MAX_GROUPS = 2_000_000
 """The sums are held in memory."""
 
 OBSERVATIONS = "observations"
+BACKGROUND_ID = "background id"
+"""A column that is the same in the rows whose off counts are the same events."""
 
 
 class _Groups(NamedTuple):
@@ -52,7 +54,7 @@ def _each_row(block: Block) -> _Groups:
     exposure = block.exposure
     if exposure is not None:
         exposure = np.where(exposure >= 0, exposure, np.nan)
-    sums = Sums.of(n_on, block.n_off, block.alpha)
+    sums = Sums.of(n_on, *_independent(block))
     counted = np.ones(len(block), bool)
     if FAULT in block.extra:
         counted = block.extra[FAULT].missing
@@ -60,6 +62,15 @@ def _each_row(block: Block) -> _Groups:
         sums = Sums(*(np.where(counted, *pair) for pair in zip(sums, nothing, strict=True)))
         exposure = None if exposure is None else np.where(counted, exposure, 0)
     return _Groups(block.name, sums, counted.astype(np.int64), exposure)
+
+
+def _independent(block: Block) -> tuple[Floats, Floats]:
+    """n_off and alpha, allowing for the spectra of a group that have the same background."""
+    if (column := block.extra.get(BACKGROUND_ID)) is None or block.name is None:
+        return block.n_off, block.alpha
+    label = np.where(column.missing, -1 - np.arange(len(block)), column.values)
+    _, shared = np.unique(np.rec.fromarrays([block.name, label]), return_inverse=True)
+    return with_shared_background(shared, block.n_off, block.alpha)
 
 
 def _merge(parts: Sequence[_Groups]) -> _Groups:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
 from onoff_jax.io.options import ReadOptions
-from onoff_jax.io.tables.columns import LISTED, count_columns, listing, matches
+from onoff_jax.io.tables.columns import LISTED, count_columns, key, listing, matches
 from onoff_jax.io.tables.table import TEXT, Table
 
 _PART_ROWS = 2**16
@@ -39,7 +39,12 @@ def listed_spectra(
                 "call that one 'spectrum'."
             )
         return None
-    if not given and count_columns(table.fields, options):
+    # A catalog whose other count is not recognised may have a column of files, too.
+    if (
+        count_columns(table.fields, options)
+        and not given
+        and key(found["spectrum"][0])[:4] == "file"
+    ):
         return None
     for role, names in found.items():
         if len(names) > 1:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from onoff_jax.io.inputs import Attempt
 from onoff_jax.io.ogip.spectrum import Spectrum
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.tables.columns import matches
+from onoff_jax.io.tables.grouping import BACKGROUND_ID
 from onoff_jax.io.tables.table import Table, table_in_memory
 from onoff_jax.io.units import Band
 from onoff_jax.sums import sum_measurements
@@ -33,6 +35,7 @@ class SpectrumRows:
         self.options = options
         self.energy = Band.parse(options.energy) if options.energy else None
         self.channels = parse_channels(options.channels) if options.channels else None
+        self._background_ids: dict[Hashable, int] = {}
 
     def measure(self, spectrum: Spectrum) -> Columns:
         options = self.options
@@ -89,6 +92,10 @@ class SpectrumRows:
         own |= {name: repeated(value) for name, value in attempt.labels.items()}
         if attempt.error:
             own[FAULT] = repeated(str(attempt.error))
+        elif self.options.is_summed:
+            starts = own["channel_min"].values if self.options.per_group else [None]
+            ids, keys = self._background_ids, ((attempt.background, start) for start in starts)
+            own[BACKGROUND_ID] = Column(np.array([ids.setdefault(key, len(ids)) for key in keys]))
         if matches(listed, ["object"]):
             del own["object"]
         theirs = {

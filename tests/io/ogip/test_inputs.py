@@ -105,13 +105,13 @@ def test_a_list(delimiter, header, options, tmp_path, monkeypatch):
     check(oj.read_catalog(tmp_path / "list.csv", group_by="name", **options), [1, 14])
 
 
-@pytest.mark.parametrize("content", [b"", b"SIMPLE  = T", None])
+@pytest.mark.parametrize("content", [b"", b"SIMPLE  = T", b"<html>Not found</html>", None])
 def test_a_spectrum_that_cannot_be_read_is_a_bad_row(content):
     if content is None:
         Path("bkg2.pha").write_bytes(Path("bkg2.pha").read_bytes()[:4000])
     else:
         Path("src2.pha").write_bytes(content)
-    with pytest.warns(oj.BadRowsWarning, match=r"1 of 3 rows is bad.*2\.pha is (cut|empty)"):
+    with pytest.warns(oj.BadRowsWarning, match=r"1 of 3 rows is bad.*2\.pha"):
         oj.run_catalog("src*.pha", "a.h5", **NAMED)
     assert oj.read_results("a.h5").status.tolist() == [0, 0, 8]
     with pytest.warns(oj.BadRowsWarning, match="the sums are without them"):
@@ -193,6 +193,9 @@ def test_a_gratings_wavelengths_and_orders():
     block = oj.read_catalog("two.pha", energy="1.5:7keV")
     assert block.n_on.tolist() == [5, 10, 60]
     assert block.extra["tg_m"].values.tolist() == [-1, 1, 2]
+    with pytest.raises(oj.InputError, match="not those of the wavelengths"):
+        oj.read_catalog("two.pha", energy="1.5:7keV", rmf=write_rmf("heg.rmf", 2 * EDGES))
+    write_rmf("r.rmf", 12.398 / np.array([12, 8, 2]), matrix_extension(np.eye(2), EDGES))
     write("p1.arf", table("SPECRESP", energies(EDGES) | {"SPECRESP": ("E", [9, 9])}, TG_M=1))
     with pytest.warns(oj.BadRowsWarning, match="is for TG_M = 1"):
         block = oj.read_catalog("two.pha", rmf="r.rmf", arf="p1.arf", flux=FLUX)
@@ -249,3 +252,64 @@ def test_a_fits_toml_names_files_in_the_same_ways():
     for i, observation in zip(NUMBERS, observations, strict=True):
         assert observation.n_off.tolist() == [10 * i] * 2
         np.testing.assert_array_equal(observation.response.matrix.toarray(), 10 * i * np.eye(2))
+
+
+@pytest.mark.parametrize(
+    ("source", "pattern", "names"),
+    [
+        ("P01PNS003SRSPEC000{}.FTZ", "*BGSPEC*", "P01PNS003BGSPEC000{}.FTZ"),
+        ("out_020_SourceSpec_0{}.fits", "out_*_BackgrSpec_*.fits", "out_020_BackgrSpec_0{}.fits"),
+        ("o{0}/src{0}.pha", "*/b*.pha", "o{0}/b{0}.pha"),
+        ("src{2}.pi", "b*.pi", "b{2}.pi"),
+        ("{3}src.fits", "*bkg.fits", "{3}bkg.fits"),
+        ("J1030{1}05_src.pi", "*_bkg.pi", "J1030{1}05_bkg.pi"),
+    ],
+)
+def test_the_missions_ways_of_naming(source, pattern, names):
+    parts = {1: (1, "+", "A", "pn"), 2: (2, "-", "AB", "mos")}
+    for i, words in parts.items():
+        Path(source.format(*words)).parent.mkdir(exist_ok=True)
+        shutil.copy(f"src{i}.pha", source.format(*words))
+        shutil.copy(f"bkg{i}.pha", names.format(*words))
+    sources = [source.format(*words) for words in parts.values()]
+    assert oj.read_catalog(sources, background_file=pattern).n_off.tolist() == [20, 40]
+    Path(names.format(*parts[2])).unlink()
+    with pytest.warns(oj.BadRowsWarning, match="matches no files"):
+        assert np.isnan(oj.read_catalog(sources, background_file=pattern).n_off[1])
+
+
+def test_a_mistyped_name_takes_no_other_file():
+    Path("bkg12.pha").unlink()
+    Path("bkg2.pha").unlink()
+    with pytest.raises(oj.InputError, match="matches no files"):
+        oj.read_catalog("src12.pha", background_file="bkg*.pha")
+    Path("list.csv").write_text("spectrum,counts\nsrc1.pha,2\ngone/src2.pha,4\n,5\n,6\n")
+    with pytest.warns(oj.BadRowsWarning, match="3 of 4 spectra"):
+        assert oj.read_catalog("list.csv", **NAMED).n_on[0] == 2
+
+
+def test_a_known_background_is_not_fitted_as_a_source():
+    write_pha(Path("a.pi"), [1, 1], [5, 5], BACKFILE="b.pi", ANCRFILE="src1.arf")
+    write_pha(Path("b.pi"), [9, 9], [0, 0], BACKFILE="none", ANCRFILE="src1.arf")
+    for path in [*Path().glob("*.bkg"), *Path().glob("bkg*")]:
+        path.unlink()
+    (observation,) = spectra.read_source("*.pi", known_background=True).observations
+    assert observation.background.tolist() == [9, 9]
+
+
+def test_spectra_that_share_a_background_measure_it_once():
+    block = oj.read_catalog("src*.pha", background_file="bkg1.pha", stack=True)
+    assert (*block.n_on, *block.n_off, *block.alpha) == pytest.approx((30, 20, 0.3))
+    rows = ["src1.pha,bkg1.pha,a", "src2.pha,bkg1.pha,b", "src12.pha,bkg1.pha,a"]
+    Path("list.csv").write_text("\n".join(["spectrum,bkg,name", *rows]))
+    for per_group in (False, True):
+        block = oj.read_catalog("list.csv", group_by="name", per_group=per_group)
+        np.testing.assert_allclose([block.n_off, block.alpha], [[20, 20], [0.2, 0.1]])
+
+
+def test_a_type_two_background_that_lacks_a_spectrum():
+    write("b2.pha", type_two([10, 10], BACKSCAL=10.0, SPEC_NUM=("I", [2, 3, 4])))
+    write("two.pha", type_two([1, 1], BACKFILE="b2.pha"))
+    with pytest.warns(oj.BadRowsWarning):
+        np.testing.assert_array_equal(oj.read_catalog("two.pha").n_off, [np.nan, 20, 40])
+    assert oj.read_catalog("tw*.pha{3}", channels=(1, 1)).n_off == 20

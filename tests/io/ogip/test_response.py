@@ -94,13 +94,14 @@ def test_matrices_for_different_times_are_averaged_over_the_spectrums(read, star
 @pytest.mark.parametrize("times", [{}, {"TSTART": 50, "TSTOP": 60}])
 def test_times_that_choose_no_matrix(read, times):
     with pytest.raises(InputError, match="matrices for different times"):
-        read(timed(1, 0, 10), timed(2, 10, 20), arf="NONE", **times)
+        read(timed(1, 0, 10.01), timed(9, 10, 20), arf="NONE", **times)
 
 
-@pytest.mark.parametrize(("matrix", "arf"), [(MATRIX, "a.arf"), (MATRIX * AREA, "NONE")])
-def test_whole_responses_without_times_do_not_add_up(read, matrix, arf):
+@pytest.mark.parametrize("edges", [EDGES, 1.01 * EDGES])
+@pytest.mark.parametrize(("matrix", "arf"), [(0.7 * MATRIX, "a.arf"), (MATRIX * AREA, "NONE")])
+def test_whole_responses_without_times_do_not_add_up(read, matrix, arf, edges):
     with pytest.raises(InputError, match="each hold a whole response"):
-        read(matrix_extension(matrix, EDGES), matrix_extension(0.9 * matrix, EDGES), arf=arf)
+        read(matrix_extension(matrix, EDGES), matrix_extension(0.9 * matrix, edges), arf=arf)
 
 
 @pytest.mark.parametrize("marks", [{"name": "SPECRESP MATRIX"}, {"HDUCLAS3": "FULL"}])
@@ -119,12 +120,16 @@ def test_a_small_detectors_area(read):
     np.testing.assert_array_equal(response.matrix.toarray(), MATRIX / 64)
 
 
-@pytest.mark.parametrize("flaw", ["matrix", "area", "edge"])
+@pytest.mark.parametrize("flaw", ["matrix", "area", "negative", "edge"])
 def test_a_flaw_matters_only_where_it_is_used(read, tmp_path, flaw):
     """The third bin of true energy reaches only the last three channels."""
     spoilt = np.array([1, 1, np.nan, 1])
     part = matrix_extension(np.where(MATRIX > 0, MATRIX * spoilt ** (flaw == "matrix"), 0), EDGES)
-    write_arf(tmp_path / "a.arf", EDGES, AREA * spoilt ** (flaw == "area"))
+    write_arf(
+        tmp_path / "a.arf",
+        EDGES,
+        AREA * spoilt ** (flaw == "area") - [0, 0, 999 * (flaw == "negative"), 0],
+    )
     part.data["ENERG_HI"][2] *= 1.2 ** (flaw == "edge")
     response = read(part, channels=slice(3))
     np.testing.assert_array_equal(response.matrix.sum(axis=1), (MATRIX @ AREA)[:3])

@@ -154,6 +154,7 @@ def test_poisson_errors_written_out(pha):
     [
         ({"COUNTS": None, "RATE": ON}, {}, {}, "spectrum .* holds rates"),
         ({}, {"COUNTS": None, "RATE": OFF}, {}, "background .* holds rates"),
+        ({"COUNTS": ["a"] * 6}, {}, {}, "no number for COUNTS"),
         ({"HDUCLAS2": "NET"}, {}, {}, "net counts"),
         ({}, {"COUNTS": [0.5] * 6}, {}, "modelled"),
         ({}, {"POISSERR": False, "STAT_ERR": [0.1] * 6}, {}, "not Poisson.*modelled"),
