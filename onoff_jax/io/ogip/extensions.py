@@ -155,8 +155,10 @@ def _load(hdu: Any, path: Path, number: int, kind: Any, primary: Any) -> Extensi
             header[key] if (key := f"{prefix}{i}") in present else None
             for prefix in ("TUNIT", "TLMIN", "TNULL")
         )
-        columns[name], units[name] = np.asarray(hdu.data.field(i - 1)), unit
-        if name in ("CHANNEL", "F_CHAN") and least is not None:
+        cells = np.asarray(hdu.data.field(i - 1))
+        # A TDIM of (1) does not make a table one of type II.
+        columns[name], units[name] = cells.ravel() if cells.size == len(cells) else cells, unit
+        if name in ("CHANNEL", "F_CHAN") and least not in (None, ""):
             first[name] = int(float(least))
         if name == "COUNTS" and isinstance(null, int) and columns[name].dtype != object:
             stored = null * header.get(f"TSCAL{i}", 1) + header.get(f"TZERO{i}", 0)

@@ -111,7 +111,7 @@ def _are_alternatives(matrices: Sequence[Any], bins: Sequence[tuple[Floats, Floa
         centres.append(moment / np.where(total > 0, total, 1))
     less, more = np.sort(sums, axis=0)
     if max(map(_peak, matrices)) <= MOST_PROBABILITY:
-        is_whole = less + more > 1.2
+        is_whole = less + more > 1.1
     else:
         is_whole = (3 * less > more) & (abs(centres[0] - centres[1]) < 0.1 * matrices[0].shape[0])
     return bool(2 * np.count_nonzero(is_whole & (less > 0)) > np.count_nonzero(less > 0))
@@ -125,6 +125,12 @@ def _area_unit(part: Extension) -> str | None:
 def _expand(part: Extension, channels: int) -> Any:
     """The matrix, channels × energies, from rows that store only runs of channels."""
     rows = len(part["MATRIX"])
+    # A keyword that is off by one only mistakes the last channel's number for their count.
+    if (stated := part.numbers("DETCHANS", 1, 0)[0]) and abs(stated - channels) > 1:
+        raise InputError(
+            f"The matrix of {part} has {stated:g} channels (DETCHANS) and its EBOUNDS "
+            f"{channels}; make the file again."
+        )
     groups = part.numbers("N_GRP", rows).astype(np.int64)
     starts, lengths = (
         _leading(part, name, groups).astype(np.int64) for name in ("F_CHAN", "N_CHAN")

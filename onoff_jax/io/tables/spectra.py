@@ -13,7 +13,7 @@ from onoff_jax.io.block import FAULT, Column
 from onoff_jax.io.inputs import Attempt
 from onoff_jax.io.ogip.spectrum import Spectrum
 from onoff_jax.io.options import ReadOptions
-from onoff_jax.io.tables.columns import matches
+from onoff_jax.io.tables.columns import NAMES, matches
 from onoff_jax.io.tables.grouping import BACKGROUND_ID
 from onoff_jax.io.tables.table import Table, table_in_memory
 from onoff_jax.io.units import Band
@@ -24,6 +24,9 @@ _DESCRIBED = {
     "n_off": "COUNTS of the background",
     "alpha": "the ratio of EXPOSURE × BACKSCAL × AREASCAL",
 }
+
+_RESERVED = (FAULT, "acceptance", *(name for names in NAMES.values() for name in names))
+"""A list's column of such a name would be taken for one of the spectrum's."""
 
 Columns = dict[str, Column]
 
@@ -99,7 +102,7 @@ class SpectrumRows:
         if matches(listed, ["object"]):
             del own["object"]
         theirs = {
-            f"list_{name}" if matches([*own, FAULT], [name]) else name: column.map(
+            f"list_{name}" if matches([*own, *_RESERVED], [name]) else name: column.map(
                 lambda cell: np.repeat(cell, rows)
             )
             for name, column in listed.items()

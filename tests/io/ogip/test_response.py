@@ -165,6 +165,7 @@ def test_other_units(read, tmp_path):
         ({}, {"arf": "r.rmf"}, "has no SPECRESP"),
         ({"edges": EDGES * 1.1}, {}, "different energy bins"),
         ({"edges": -EDGES}, {}, "negative or NaN"),
+        ({"DETCHANS": 16}, {}, "16 channels .DETCHANS."),
         ({"TLMIN4": 0}, {}, "counted from 0; check the TLMIN"),
         ({"matrix": MATRIX * [np.nan, 1, 1, 1]}, {}, "holds NaN"),
     ],

@@ -102,6 +102,10 @@ def test_a_systematic_error_does_not_change_the_counts(pha):
     assert row(pha({"SYS_ERR": [0.05] * 6}, {"SYS_ERR": 0.1})) == (63, 630, 0.25)
 
 
+def test_cells_of_one_value_are_no_type_two_file(pha):
+    assert row(pha({"COUNTS": [[n] for n in ON]})) == (63, 630, 0.25)
+
+
 def test_groups(pha):
     path = pha({"GROUPING": [1, -1, -1, 1, 1, -1], "QUALITY": [0, 5, 0, 1, 0, 0]})
     block = read_catalog(path, per_group=True)
