@@ -1,6 +1,6 @@
 """The whole analysis of a catalog, as a function from rows to named columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -15,6 +15,8 @@ from onoff_jax.engine.rows import Rows, check_option
 from onoff_jax.engine.runner import evaluate
 from onoff_jax.errors import InputError
 from onoff_jax.kernels.declaration import Output, Statistic
+from onoff_jax.kernels.measurements import ON_OFF, given_only, kind_of, measurement
+from onoff_jax.kernels.measurements.kind import Kind
 from onoff_jax.kernels.statistics import posterior
 from onoff_jax.kernels.statistics.inputs import ALPHA_SIGMA
 from onoff_jax.kernels.statistics.methods import ANALYSIS, METHODS
@@ -39,7 +41,7 @@ class Analysis:
         check_option(ALPHA_SIGMA, self.alpha_sigma)
         posterior.shape_offset(self.prior)
         if self.grid is not None:
-            posterior.grid(self.grid, "the grid's points")
+            posterior.check_points(self.grid, "the grid's points")
         least = (1 + MIN_LEVEL) / 2
         for name in self._methods():
             if self.upper_limit < least and METHODS[name].options(self.upper_limit):
@@ -54,11 +56,12 @@ class Analysis:
             raise InputError(f"there is no method {unknown[0]!r}: choose from {known}, all")
         return list(dict.fromkeys(names))
 
-    def _statistics(self) -> list[Statistic]:
-        return [*ANALYSIS, *(METHODS[name].statistic for name in self._methods())]
+    def _statistics(self, kind: Kind) -> list[Statistic]:
+        added = (METHODS[name].statistic for name in self._methods())
+        return [kind.version(statistic) for statistic in (*ANALYSIS, *added)]
 
-    def _outputs(self) -> list[Output]:
-        return [output for statistic in self._statistics() for output in statistic.outputs]
+    def _outputs(self, kind: Kind) -> list[Output]:
+        return [output for statistic in self._statistics(kind) for output in statistic.outputs]
 
     def _options(self) -> dict[str, float]:
         options = {
@@ -71,10 +74,17 @@ class Analysis:
         return options | {"shape_offset": posterior.shape_offset(self.prior)}
 
     def __call__(
-        self, n_on: ArrayLike, n_off: ArrayLike, alpha: ArrayLike, **others: ArrayLike
+        self,
+        n_on: ArrayLike,
+        n_off: ArrayLike | None = None,
+        alpha: ArrayLike | None = None,
+        **others: ArrayLike | None,
     ) -> Columns:
-        """The result columns in order, then the grids. `others` replace settings row by row."""
-        return self.run({"n_on": n_on, "n_off": n_off, "alpha": alpha} | others)
+        """The result columns in order, then the grids.
+
+        `others` are `background`, `containment` and `leakage`, or replace settings row by row.
+        """
+        return self.run(measurement(n_on, n_off, alpha) | given_only(others))
 
     def run(
         self, given: dict[str, ArrayLike], *, first: Sequence[Statistic] = (), keep: bool = False
@@ -82,18 +92,18 @@ class Analysis:
         """The same, after some statistics that make the measurement, or keeping a copy of it."""
         options = {name: value for name, value in self._options().items() if name not in given}
         rows, targets = Rows(**given, **options), devices.find(self.device)
-        kept = list(given) if keep else []
-        columns = evaluate([*first, *self._statistics()], rows, targets, kept)
+        kept, kind = list(given) if keep else [], ON_OFF if first else kind_of(given | options)
+        columns = evaluate([*first, *self._statistics(kind)], rows, targets, kept)
         if self.grid:
             # A grid is far wider than the other columns, so its chunks have fewer rows.
             made = {x.name: columns[x.name] for statistic in first for x in statistic.outputs}
-            grids = evaluate_grid(posterior.grid(self.grid), Rows(**rows.given | made), targets)
+            grids = evaluate_grid(kind.grid(self.grid), Rows(**rows.given | made), targets)
             columns["status"] = np.asarray(np.maximum(columns["status"], grids.pop("status")))
             columns |= grids
         # A bad option makes a bad row of every column, not only of those that use it.
-        if "alpha_sigma" in given:
+        if given.keys() & {"alpha_sigma", "containment", "leakage"}:
             bad = (columns["status"] != Status.GOOD) & (columns["status"] != Status.NOT_CONVERGED)
-            for output in self._outputs():
+            for output in self._outputs(kind):
                 columns[output.name][bad] = np.nan
         return columns
 
@@ -111,19 +121,26 @@ class Analysis:
         del settings["device"]
         return settings
 
-    def meanings(self, *, error_by_row: bool = False) -> dict[str, str]:
-        """Each column in words."""
+    def meanings(
+        self, *, error_by_row: bool = False, inputs: Collection[str] = ("n_off", "alpha")
+    ) -> dict[str, str]:
+        """Each column in words, for a measurement with these `inputs`."""
+        outputs = self._outputs(kind_of(dict.fromkeys(inputs)))
+        whole = "containment" in inputs or "leakage" in inputs
+        share = "containment - alpha leakage" if "leakage" in inputs else "containment"
         uncertain = error_by_row or self.alpha_sigma
         words = self._options() | {
             "hpd_percent": f"{100 * self.hpd:.10g}",
             "limit_percent": f"{100 * self.upper_limit:.10g}",
             "prior": self.prior.replace("jeffreys", "Jeffreys"),
+            "signal_counts": "the source's whole counts" if whole else "counts in the on region",
+            "over_share": f", over {share}" if whole else "",
             "with_error": "; with alpha_sigma" if uncertain else "",
             "without_error": "; without alpha_sigma" if uncertain else "",
         }
-        meanings = {output.name: output.meaning.format_map(words) for output in self._outputs()}
+        meanings = {output.name: output.meaning.format_map(words) for output in outputs}
         return meanings | {"status": "0 for a good row; otherwise why values of it are NaN"}
 
     def signal_columns(self) -> tuple[str, ...]:
         """The columns that are measured in signal counts."""
-        return tuple(output.name for output in self._outputs() if output.in_counts)
+        return tuple(output.name for output in self._outputs(ON_OFF) if output.in_counts)

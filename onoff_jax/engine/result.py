@@ -17,7 +17,8 @@ class Result:
     """Each row's measurement and results, as arrays of one shape. A bad row's results are NaN.
 
     The columns are attributes: `n_on`, `n_off`, `alpha`, `log_b01`, `bayes_z`, `mode`, `hpd_low`,
-    `hpd_high`, `upper_limit`, `excess`, `li_ma` and `status`.
+    `hpd_high`, `upper_limit`, `excess`, `li_ma` and `status`. A known `background` is there in
+    place of `n_off` and `alpha`, and `containment` and `leakage` are if they were given.
     """
 
     def __init__(self, columns: Mapping[str, NDArray[Any]], settings: dict[str, Any]) -> None:

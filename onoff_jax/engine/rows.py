@@ -4,7 +4,7 @@ import math
 import sys
 import traceback
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from numbers import Real
 from pathlib import Path
@@ -97,8 +97,13 @@ def _ratio(value: Any) -> Any:
 
 def row_status(n_on: Floats, n_off: Floats, alpha: Floats) -> Codes:
     """The status of each row, for work on the host. A statistic checks its own on the device."""
-    status = np.zeros(len(alpha), np.uint8)
-    for cause, bad in faults(MEASUREMENT, (n_on, n_off, alpha)):
+    return status_of(MEASUREMENT, (n_on, n_off, alpha))
+
+
+def status_of(inputs: Sequence[Input], columns: Sequence[Floats]) -> Codes:
+    """The same for any inputs."""
+    status = np.zeros(len(columns[0]), np.uint8)
+    for cause, bad in faults(inputs, columns):
         if bad.any():
             status[bad] = cause
     return status

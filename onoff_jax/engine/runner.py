@@ -14,6 +14,7 @@ from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows, check_range, warn_of_bad_rows
 from onoff_jax.errors import InputError
 from onoff_jax.kernels.declaration import Statistic
+from onoff_jax.kernels.measurements import kind_of
 from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.status import Status
 
@@ -31,6 +32,11 @@ def compute(statistic: Statistic, device: str, **given: ArrayLike) -> list[Float
     *outputs, status = evaluate([statistic], rows, devices.find(device)).values()
     warn_of_bad_rows(status)
     return outputs
+
+
+def compute_version(statistic: Statistic, device: str, **given: ArrayLike) -> list[Floats]:
+    """The same, by the statistic's version for the kind of measurement that is given."""
+    return compute(kind_of(given).version(statistic), device, **given)
 
 
 def refuse_bad_options(statistics: Sequence[Statistic], rows: Rows) -> None:

@@ -13,6 +13,7 @@ from onoff_jax.engine.rows import Floats, Rows, row_status, warn_of_bad_rows
 from onoff_jax.engine.runner import empty, evaluate, in_blocks
 from onoff_jax.errors import InputError, check_count
 from onoff_jax.kernels.declaration import Statistic
+from onoff_jax.kernels.posterior.shape import KNOWN
 from onoff_jax.kernels.statistics import poisson
 from onoff_jax.status import MAX_COUNT, Status
 
@@ -76,7 +77,7 @@ def solve(device: Device, statistic: Statistic, **inputs: ArrayLike) -> list[Flo
 
 
 def tails(
-    device: Device, count: ArrayLike, mean: ArrayLike, shape: ArrayLike = poisson.KNOWN
+    device: Device, count: ArrayLike, mean: ArrayLike, shape: ArrayLike = KNOWN
 ) -> list[Floats]:
     """P(n ≤ count) and P(n > count). With a `shape`, the mean follows a gamma law."""
     return solve(device, poisson.TAILS, count=count, mean=mean, shape=shape)

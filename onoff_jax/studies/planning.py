@@ -16,7 +16,7 @@ from scipy.special import ndtri
 
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows, check_range
-from onoff_jax.kernels.statistics.poisson import KNOWN
+from onoff_jax.kernels.posterior.shape import KNOWN
 from onoff_jax.status import MAX_COUNT
 from onoff_jax.studies.counts import (
     Flags,

@@ -15,17 +15,16 @@ from onoff_jax.kernels.numerics.beta import BetaTail, beta_remainder, peak_heigh
 from onoff_jax.kernels.numerics.nodes import Table
 from onoff_jax.kernels.numerics.special import jit, mills_ratio, polynomial
 
-_STEPS = 14
+STEPS = 14
 _TERMS = 14
 _LEAST_SHAPE, _MOST_SIGMAS = 20.0, 3.7
-"""Where the expansion serves."""
 
 
 @jit
 def quick_tail(a: Array, b: Array, alpha: Array) -> BetaTail:
     """Z for shapes of at least ½."""
     deviance = split_deviance(a, b, alpha)
-    central = (jnp.minimum(a, b) > _LEAST_SHAPE) & (deviance < _MOST_SIGMAS**2 / 2)
+    central = is_central(jnp.minimum(a, b), deviance)
     # The fraction is quickest for the lesser tail, or one that is not much greater.
     upper = jnp.where(central, a <= alpha * b, a + 3 <= alpha * (b + 3))
     p, q = jnp.where(upper, b, a), jnp.where(upper, a, b)
@@ -35,6 +34,11 @@ def quick_tail(a: Array, b: Array, alpha: Array) -> BetaTail:
     far = _fraction(p, q, x, y, jnp.where(central, jnp.sqrt(p), excess))
     width = jnp.where(central, near, far)
     return BetaTail(peak_height(a, b), deviance, beta_remainder(a, b), width, upper)
+
+
+def is_central(shape: Array, deviance: Array) -> Array:
+    """Whether the expansion serves."""
+    return (shape > _LEAST_SHAPE) & (deviance < _MOST_SIGMAS**2 / 2)
 
 
 def _fraction(p: Array, q: Array, x: Array, y: Array, excess: Array) -> Array:
@@ -53,7 +57,7 @@ def _fraction(p: Array, q: Array, x: Array, y: Array, excess: Array) -> Array:
         return own + (p + n) * unit * d(n) * (excess + 1 + n * (1 + y))
 
     above, below = jnp.zeros_like(p), jnp.ones_like(p)
-    for n in range(_STEPS, 0, -1):
+    for n in range(STEPS, 0, -1):
         above, below = numerator(n) * below, denominator(n) * below + above
     return below / (p * unit * (excess + 1) * below + above)
 
@@ -62,15 +66,22 @@ def _expansion(p: Array, q: Array, excess: Array, deviance: Array) -> Array:
     """The same as σ ∫ g(η) exp((z² − η²)/2) dη beyond z, where z²/2 is the deviance."""
     w = 1 / (p + q)
     sigma = jnp.sqrt((p + q) / (p * q))
-    u, tau = (p - q) * w * sigma, excess * sigma
+    u = (p - q) * w * sigma
+    factors = [
+        sum(float(row[j]) * u ** (k - 2 * j) * w**j for j in range(k // 2 + 1))
+        for k, row in enumerate(temme_coefficients())
+    ]
+    return temme_sum(factors, sigma, u, excess, deviance)
+
+
+def temme_sum(factors: list[Any], sigma: Array, u: Array, excess: Array, deviance: Array) -> Array:
+    """The expansion's integral, given the factor of each power of η in g."""
+    tau = excess * sigma
     # Close to the peak the root of the deviance has no gradient, but its series has.
     close = tau < 1e-4
     z = jnp.where(close, tau - u * tau**2 / 3, jnp.sqrt(2 * jnp.where(close, 1.0, deviance)))
     # Integrating by parts leaves a polynomial in z and a multiple of Mills's ratio.
-    h: list[Any] = [
-        sum(float(row[j]) * u ** (k - 2 * j) * w**j for j in range(k // 2 + 1))
-        for k, row in enumerate(_coefficients())
-    ]
+    h = list(factors)
     for k in range(_TERMS - 2, -1, -1):
         h[k] += (k + 1) * h[k + 2]
     mills: Array = h[0] * mills_ratio(z)
@@ -78,7 +89,7 @@ def _expansion(p: Array, q: Array, excess: Array, deviance: Array) -> Array:
 
 
 @cache
-def _coefficients() -> Table:
+def temme_coefficients() -> Table:
     """The factor of ηᵏ u^(k−2j) wʲ in g = η/τ, where τ dτ/dη = η (1 + uτ − wτ²)."""
     size = _TERMS + 2
 

@@ -25,9 +25,10 @@ from onoff_jax.kernels.numerics.nodes import (
     total,
     weighted_sum,
 )
+from onoff_jax.kernels.posterior import gamma
 from onoff_jax.kernels.posterior import regimes as methods
 from onoff_jax.kernels.posterior.axes import Axis, FromZero, Polynomial, Quartic, Sinh
-from onoff_jax.kernels.posterior.shape import Law, Method, tolerance
+from onoff_jax.kernels.posterior.shape import LEAST_BACKGROUND, Law, Method, tolerance
 
 _SHARED_AXIS, _SHARED_TERMS = FromZero(0.02), 48
 """Its x is quadratic in its nodes' variable, so it holds any series in x of half as many terms."""
@@ -87,6 +88,8 @@ class Gridder:
         near, first = start < self.axis.near_zero * signal[-1], jnp.exp(values[0])
         at_zero = law.log_density_at_zero
         to_zero = near & (second * jnp.abs(jnp.exp(at_zero) - first) < 4e-4)
+        # A background that was raised has another density at 0.
+        to_zero &= law.alpha * law.b > 2 * LEAST_BACKGROUND
         converged &= ~near | to_zero | (start * first < 2e-4)
         return Solved((values, jnp.where(to_zero, at_zero, jnp.nan), *parameters), converged)
 
@@ -141,17 +144,24 @@ _BY_POINTS = (
     Gridder(methods.FINE_FEW_COUNTS, FromZero(4e-4), _FEW.covers),
     Gridder(methods.FINE_CONTOUR, Sinh(), methods.many_on),
 )
+KNOWN_BY_WEIGHTS = (
+    Gridder(gamma.closed_form, Quartic(), gamma.covers, terms=24, tile=64),
+    Gridder(gamma.closed_form, _SHARED_AXIS, gamma.covers, terms=_SHARED_TERMS, tile=32),
+)
+KNOWN_BY_POINTS = (
+    Gridder(gamma.closed_form, FromZero(4e-4), lambda law: gamma.covers(law) & (law.mean < 20)),
+    Gridder(gamma.closed_form, Quartic(), gamma.covers),
+)
 
 
-def by_weights(points: int) -> tuple[Regime, ...]:
+def by_weights(points: int, gridders: tuple[Gridder, ...] = _BY_WEIGHTS) -> tuple[Regime, ...]:
     """The regimes that give weights, in the order to try them."""
-    return tuple(Regime(partial(x.solve, points), x.suits, x.tile, x.weights) for x in _BY_WEIGHTS)
+    return tuple(Regime(partial(x.solve, points), x.suits, x.tile, x.weights) for x in gridders)
 
 
-def by_points(points: int) -> tuple[Regime, ...]:
+def by_points(points: int, gridders: tuple[Gridder, ...] = _BY_POINTS) -> tuple[Regime, ...]:
     """The regimes for all other rows."""
     tile = min(max(2**11 // points, 1), 8)
     return tuple(
-        Regime(partial(x.solve, points), x.suits, tile, partial(x.points, points))
-        for x in _BY_POINTS
+        Regime(partial(x.solve, points), x.suits, tile, partial(x.points, points)) for x in gridders
     )

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from onoff_jax.kernels.declaration import Solved
-from onoff_jax.kernels.posterior import roots
+from onoff_jax.kernels.posterior import gamma, roots
 from onoff_jax.kernels.posterior.contour import Contour
 from onoff_jax.kernels.posterior.expansion import Expansion
 from onoff_jax.kernels.posterior.few_counts import FewCounts
@@ -115,3 +115,10 @@ SOLVERS = (
     Solver("contour, fine", FINE_CONTOUR, many_on, _ANY, _ANY, _ANY, tile=16),
 )
 """In the order to try them."""
+
+KNOWN_SOLVERS = (
+    Solver("gamma, falling", gamma.closed_form, gamma.covers, _TWO),
+    Solver("gamma", gamma.closed_form, gamma.covers, _TWO, Steps(1), _THREE),
+    Solver("gamma, any steps", gamma.closed_form, gamma.covers, _ANY, Steps(1), _ANY, tile=24),
+)
+"""Those for a known background."""

@@ -10,6 +10,11 @@ from onoff_jax.kernels.numerics.beta import beta_remainder, peak_height, split_d
 from onoff_jax.kernels.numerics.quick_beta import quick_tail
 from onoff_jax.kernels.numerics.special import log, rsqrt
 
+KNOWN = 2.0**100
+"""The shape b of a background that is known. As a power of two, it leaves αb exact."""
+LEAST_BACKGROUND = 1e-30
+"""A smaller αb is raised to this, which moves a probability by 1e-15 at most."""
+
 
 class Law(NamedTuple):
     """s = X − αY, cut to s ≥ 0, for X ~ Gamma(a) and Y ~ Gamma(b)."""
@@ -148,4 +153,5 @@ def width(a: Array, b: Array, alpha: Array) -> Array:
 
 def tolerance(a: Array, b: Array, level: Array | float = 0.0) -> Array:
     """The promised accuracy, in units of the 68% interval's width or of probability."""
-    return jnp.where((jnp.maximum(a, b) > 1e8 + 1) | (level > 0.999), 1e-6, 1e-8)
+    most = jnp.maximum(a, jnp.where(b < KNOWN, b, 0.0))
+    return jnp.where((most > 1e8 + 1) | (level > 0.999), 1e-6, 1e-8)

@@ -20,7 +20,7 @@ LEAST_COUNT = 0.5
 def z_bi(n_on: Array, n_off: Array, alpha: Array) -> Solved:
     """The z whose upper normal tail is p. No on counts have p = 1, and so −inf."""
     tail = beta_tail(jnp.maximum(n_on, LEAST_COUNT), n_off + 1, alpha)
-    z = stored(_normal_quantile(stored(tail.log_lesser)))
+    z = stored(normal_quantile(stored(tail.log_lesser)))
     z = jnp.where(n_on == 0, -jnp.inf, jnp.where(tail.deficit, z, -z))
     return Solved((z,), (n_on == 0) | ((n_on >= LEAST_COUNT) & ~jnp.isnan(z)))
 
@@ -38,11 +38,12 @@ def z_bi_of_fraction(n_on: Array, n_off: Array, alpha: Array) -> Solved:
     v = -span * column(x, span)
     density = jnp.exp(n_on * v - (n_on + b) * log1p(knee / (1 + knee) * jnp.expm1(v)))
     plateau = jnp.exp(tail.log_hazard()) * span * weighted_sum(weights, stored(density))
-    z = _normal_quantile(tail.log_mass + log1p(plateau))
+    z = normal_quantile(tail.log_mass + log1p(plateau))
     return Solved((z,), jnp.isfinite(z))
 
 
-def _normal_quantile(log_probability: Array) -> Array:
+def normal_quantile(log_probability: Array) -> Array:
+    """The z below which a standard normal has that probability."""
     log_complement = log(-jnp.expm1(log_probability))
     z: Array = normal_tail_quantile(jnp.minimum(log_probability, log_complement))
     return jnp.where(log_probability < log_complement, -z, z)

@@ -26,7 +26,7 @@ def free(*names: str) -> tuple[Input, ...]:
     return tuple(Input(name, checked=False) for name in names)
 
 
-N_ON, N_OFF = count("n_on"), count("n_off")
+N_ON, N_OFF, BACKGROUND = count("n_on"), count("n_off"), count("background")
 ALPHA = Input(
     "alpha",
     MIN_ALPHA,
@@ -36,6 +36,7 @@ ALPHA = Input(
     not_positive=Status.ALPHA_NOT_POSITIVE,
 )
 ALPHA_SIGMA = Input("alpha_sigma", 0, 1, 0.0, option=True, wording="a relative error")
+CONTAINMENT = Input("containment", 1e-8, 1, 1.0, option=True)
 
 MEASUREMENT = N_ON, N_OFF, ALPHA
 UNCERTAIN_MEASUREMENT = *MEASUREMENT, ALPHA_SIGMA

@@ -13,9 +13,6 @@ from onoff_jax.kernels.numerics.nodes import stored
 from onoff_jax.kernels.numerics.special import LOG_2PI, deviance, log, stirling_remainder
 from onoff_jax.kernels.statistics.inputs import free
 
-KNOWN = 1e40
-"""The shape b of a mean that is known."""
-
 _LEAST_MEAN = 1e-200
 
 

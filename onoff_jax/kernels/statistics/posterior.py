@@ -31,7 +31,8 @@ def _prepare(
     return Law.of(n_on + offset, n_off + offset, alpha), *others
 
 
-def _regimes(task: Callable[..., Solved], solvers: tuple[Solver, ...]) -> tuple[Regime, ...]:
+def regimes_of(task: Callable[..., Solved], solvers: tuple[Solver, ...]) -> tuple[Regime, ...]:
+    """One regime for each solver."""
     return tuple(
         Regime(partial(task, each), each.suits, each.tile, shortcut=each.is_shortcut)
         for each in solvers
@@ -44,12 +45,12 @@ SUMMARY = Statistic(
     "posterior summary",
     (*_INPUTS, HPD, UPPER_LIMIT),
     (
-        Output("mode", "most probable signal, in counts in the on region ({prior} prior)", True),
+        Output("mode", "most probable signal, in {signal_counts} ({prior} prior)", True),
         Output("hpd_low", f"lower end of the {_INTERVAL}", True),
         Output("hpd_high", f"upper end of the {_INTERVAL}", True),
         Output("upper_limit", "{limit_percent}% quantile of the signal ({prior} prior)", True),
     ),
-    _regimes(Solver.summary, regimes.SOLVERS),
+    regimes_of(Solver.summary, regimes.SOLVERS),
     _prepare,
 )
 
@@ -59,8 +60,8 @@ _GENERAL = tuple(solver for solver in regimes.SOLVERS if solver.mode_steps)
 QUANTILE = Statistic(
     "posterior quantile",
     (*_INPUTS, Input("q", 0, 1, option=True, wording="probabilities")),
-    (Output("quantile"),),
-    _regimes(Solver.quantile, _GENERAL),
+    (Output("quantile", in_counts=True),),
+    regimes_of(Solver.quantile, _GENERAL),
     _prepare,
 )
 
@@ -68,7 +69,7 @@ CDF = Statistic(
     "posterior cdf",
     (*_INPUTS, Input("signal")),
     (Output("cdf"),),
-    _regimes(Solver.cdf, _GENERAL),
+    regimes_of(Solver.cdf, _GENERAL),
     _prepare,
 )
 
@@ -89,14 +90,16 @@ class Grid(NamedTuple):
     """For the rows on which the other does not converge."""
 
 
-def grid(points: int, name: str = "points") -> Grid:
-    """The statistics for a grid of that many points."""
-    return _grid(check_count(name, points, 16, 2**14))
+def check_points(points: int, name: str = "points") -> int:
+    """The number of a grid's points."""
+    return check_count(name, points, 16, 2**14)
 
 
 @cache
-def _grid(points: int) -> Grid:
-    plain = Output("grid/signal", points=points), Output("grid/logpdf", points=points)
+def grid(points: int) -> Grid:
+    """The statistics for a grid of that many points."""
+    signal = Output("grid/signal", in_counts=True, points=points)
+    plain = signal, Output("grid/logpdf", points=points)
     weighted = tuple(x._replace(basis=y) for x, y in zip(plain, grids.bases(points), strict=True))
     return Grid(
         Statistic(f"weights of {points}", _INPUTS, weighted, grids.by_weights(points), _prepare),

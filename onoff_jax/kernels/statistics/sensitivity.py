@@ -12,7 +12,7 @@ from onoff_jax.kernels.declaration import Input, Output, Regime, Solved, Statist
 from onoff_jax.kernels.numerics.beta import split_deviance
 from onoff_jax.kernels.numerics.nodes import stored
 from onoff_jax.kernels.numerics.special import log_near_one
-from onoff_jax.kernels.statistics import systematic
+from onoff_jax.kernels.statistics import known, systematic
 from onoff_jax.kernels.statistics.inputs import ALPHA, ALPHA_SIGMA, N_OFF, effective, sigmas
 from onoff_jax.kernels.statistics.profile import SETTLED, STEPS
 from onoff_jax.kernels.statistics.significance import log_bayes_factor
@@ -56,8 +56,7 @@ def bayes_excess(steps: int, n_off: Array, alpha: Array, z: Array, sigma: Array)
     def statistic(n_on: Array) -> Array:
         return log_bayes_factor(n_on, n_off, alpha, sigma)
 
-    target = math.log(2) + log_ndtr(-z)
-    return _excess(steps, statistic, target, *effective(n_off, n_off, alpha, sigma)[1:], z)
+    return _excess(steps, statistic, _log_b01_at(z), *effective(n_off, n_off, alpha, sigma)[1:], z)
 
 
 def systematic_excess(steps: int, n_off: Array, alpha: Array, z: Array, sigma: Array) -> Solved:
@@ -67,6 +66,43 @@ def systematic_excess(steps: int, n_off: Array, alpha: Array, z: Array, sigma: A
         return systematic.significance(n_on, n_off, alpha, sigma).values[0]
 
     return _excess(steps, statistic, z, n_off, alpha, z)
+
+
+def known_bayes_excess(steps: int, background: Array, z: Array, sigma: Array) -> Solved:
+    """The same as `bayes_excess`, over a known background."""
+    statistic = partial(known.log_bayes_factor, error=sigma)
+    return _known_excess(steps, statistic, _log_b01_at(z), background, z, sigma)
+
+
+def cash_excess(steps: int, background: Array, z: Array) -> Solved:
+    """The excess with a Cash significance of z > 0."""
+    return _known_excess(steps, known.cash, z, background, z, jnp.zeros(()))
+
+
+def known_systematic_excess(steps: int, background: Array, z: Array, sigma: Array) -> Solved:
+    """The same, given a relative error on the background."""
+    statistic = partial(known.cash_with_error, error=sigma)
+    return _known_excess(steps, statistic, z, background, z, jnp.zeros(()))
+
+
+def _known_excess(
+    steps: int,
+    statistic: Callable[[Array, Array], Array],
+    target: Array,
+    background: Array,
+    z: Array,
+    sigma: Array,
+) -> Solved:
+    """Over a background of 0, any excess reaches any significance."""
+    empty = background == 0
+    mean = jnp.where(empty, 1.0, background)
+    _, n_off, alpha = known.as_on_off(mean, mean, sigma)
+    (excess,), converged = _excess(steps, lambda n: statistic(n, mean), target, n_off, alpha, z)
+    return Solved((jnp.where(empty, 0.0, excess),), converged)
+
+
+def _log_b01_at(z: Array) -> Array:
+    return jnp.add(math.log(2), log_ndtr(-z))
 
 
 def _excess(

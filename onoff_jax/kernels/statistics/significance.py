@@ -26,13 +26,25 @@ def log_bayes_factor(n_on: Array, n_off: Array, alpha: Array, alpha_sigma: Array
     effective α is the stated one.
     """
     angle = arctan2(jnp.ones_like(alpha), jnp.sqrt(alpha))
-    n_on, n_off, alpha = effective(n_on, n_off, alpha, alpha_sigma)
+    return log_odds(angle, *effective(n_on, n_off, alpha, alpha_sigma))
+
+
+def log_odds(angle: Array | float, n_on: Array, n_off: Array, alpha: Array) -> Array:
+    """ln B01, with a given angle in place of the arctangent."""
     total = n_on + n_off
+    log_b01 = quick_tail(n_on + 0.5, n_off + 0.5, alpha).log_hazard(factor(angle, total, alpha))
+    return even_without_counts(log_b01, total)
+
+
+def factor(angle: Array | float, total: Array, alpha: Array) -> Array:
+    """B01 over f/Z."""
     inverse = 1 / (total + 1)
     gammas = jnp.sqrt(inverse) * fitted(_gamma_ratio, inverse, 1.0, 22)
-    factor = 2 / math.sqrt(math.pi) * angle * (1 + alpha) * rsqrt(alpha) * gammas
-    log_b01 = quick_tail(n_on + 0.5, n_off + 0.5, alpha).log_hazard(factor)
-    # The constant is chosen so that no counts give B01 = 1; rounding should not tip that.
+    return 2 / math.sqrt(math.pi) * angle * (1 + alpha) * rsqrt(alpha) * gammas
+
+
+def even_without_counts(log_b01: Array, total: Array) -> Array:
+    """The constant is chosen so that no counts give B01 = 1; rounding should not tip that."""
     return log_b01 - lax.stop_gradient(jnp.where(total == 0, log_b01, 0.0))
 
 
