@@ -4,6 +4,7 @@ from enum import IntEnum
 
 MAX_COUNT = 1e10
 MIN_ALPHA, MAX_ALPHA = 1e-8, 1e4
+MIN_CONTAINMENT = 1e-8
 MIN_LEVEL, MAX_LEVEL = 0.1, 1 - 1e-7
 
 
@@ -18,6 +19,7 @@ class Status(IntEnum):
     ALPHA_OUT_OF_RANGE = 5
     NOT_CONVERGED = 6
     BAD_ARGUMENT = 7
+    BAD_SHARE = 9
 
     @property
     def message(self) -> str:
@@ -34,4 +36,7 @@ _MESSAGES = {
     Status.ALPHA_OUT_OF_RANGE: "alpha is outside 1e-8 to 1e4",
     Status.NOT_CONVERGED: "the computation did not converge",
     Status.BAD_ARGUMENT: "an argument other than the counts and alpha is out of range",
+    Status.BAD_SHARE: (
+        "containment or leakage is outside 0 to 1, or containment is not above alpha times leakage"
+    ),
 }

@@ -17,6 +17,8 @@ from onoff_jax.verification.tolerance import tolerance
 
 FOLDER = Path(__file__).parents[1] / "tests" / "data"
 TABLES = sorted(FOLDER.glob("*.csv"))
+OTHER_TABLES = sorted(FOLDER.glob("measurements/*_*_*.csv"))
+"""Those of known backgrounds, and of sources that leak."""
 
 
 def read(path):
@@ -28,9 +30,11 @@ def errors(path):
 
     A few rows run other code than a catalog does, and this is the worse of the two.
     """
-    few = _errors(path)
+    few = errors_as_they_run(path)
     with as_catalog():
-        return {name: np.maximum(few[name], error) for name, error in _errors(path).items()}
+        return {
+            name: np.maximum(few[name], error) for name, error in errors_as_they_run(path).items()
+        }
 
 
 def as_catalog():
@@ -45,27 +49,37 @@ def as_gpu():
         yield
 
 
-def _errors(path):
+def errors_as_they_run(path):
     table = read(path)
-    row = table["n_on"], table["n_off"], table["alpha"]
+    names = table.dtype.names
+    row = {name: table[name] for name in names[3 : names.index("log_b01")]}
     hpd, limit = float(table["hpd_level"][0]), float(table["limit_level"][0])
-    options = {"prior": "flat" if path.name.startswith("flat") else "jeffreys"}
+    options = {"prior": "flat" if "flat" in path.name else "jeffreys"}
 
-    result = oj.analyze(*row, hpd=hpd, upper_limit=limit, **options)
-    found = {name: getattr(result, name) for name in table.dtype.names[6:12]}
-    found["median"] = oj.posterior_quantile(0.5, *row, **options)
-    found["logpdf_at_median"] = oj.posterior_logpdf(table["median"], *row, **options)
-    found["cdf"] = oj.posterior_cdf(table["median"], *row, **options)
+    result = oj.analyze(**row, hpd=hpd, upper_limit=limit, **options)
+    found = {name: getattr(result, name) for name in names[len(row) + 3 :][:6]}
+    found["median"] = oj.posterior_quantile(0.5, **row, **options)
+    found["logpdf_at_median"] = oj.posterior_logpdf(table["median"], **row, **options)
+    found["cdf"] = oj.posterior_cdf(table["median"], **row, **options)
 
     # The unit of errors in the signal. Tables at other levels do not hold it.
-    usual = oj.analyze(*row, **options)
-    width = table["hpd_high"] - table["hpd_low"] if hpd == 0.68 else usual.hpd_high - usual.hpd_low
+    if "width" in names:
+        width = table["width"]
+    elif hpd == 0.68:
+        width = table["hpd_high"] - table["hpd_low"]
+    else:
+        usual = oj.analyze(**row, **options)
+        width = usual.hpd_high - usual.hpd_low
+    counts = row["n_on"], row["n_off"] if "n_off" in row else row["background"]
     levels = {"hpd_low": hpd, "hpd_high": hpd, "upper_limit": limit}
     fractions = {}
     for name, value in found.items():
         exact = 0.5 if name == "cdf" else table[name]
-        allowed = tolerance(name, exact, *row[:2], width=width, level=levels.get(name, 0))
-        fractions[name] = np.abs(value - exact) / allowed
+        level, leaks = levels.get(name, 0), "leakage" in row
+        allowed = tolerance(name, exact, *counts, width=width, level=level, leaks=leaks)
+        # Over a background of 0, ln B01 and its z are infinite.
+        with np.errstate(invalid="ignore"):
+            fractions[name] = np.where(value == exact, 0.0, np.abs(value - exact) / allowed)
     return fractions
 
 

@@ -11,7 +11,9 @@ from onoff_jax.errors import InputError
 
 def calibrate(
     background: Annotated[str, typer.Argument(help="The true background in the on region.")],
-    alpha: Annotated[str, typer.Argument(help="On exposure / off exposure: 0.2, or 33/525.")],
+    alpha: Annotated[
+        str, typer.Argument(help="On exposure / off exposure: 0.2, or 33/525; or the word known.")
+    ],
     signal: Annotated[
         str | None, typer.Option(metavar="S,S,...", help="True signals to try, besides none.")
     ] = None,
@@ -38,7 +40,10 @@ def calibrate(
     overwrite: Overwrite = False,
 ) -> None:
     """Give exact rates of false alarms and detections, the coverage and the expected limit."""
-    model = options.number("the background", background), options.number("alpha", alpha, ratio=True)
+    mean = options.number("the background", background)
+    model: dict[str, Any] = {"background": mean}
+    if alpha != "known":
+        model = {"mu_bkg": mean, "alpha": options.number("alpha", alpha, ratio=True)}
     signals = list(dict.fromkeys([0.0, *(studies.numbers("--signal", signal) if signal else [])]))
     if threshold is not None and false_alarm is not None:
         raise InputError("give one of --threshold and --false-alarm, which finds the threshold")
@@ -59,15 +64,16 @@ def calibrate(
         for name in names:
             test: dict[str, Any] = {"statistic": name, "alpha_sigma": alpha_sigma, "device": device}
             if false_alarm is not None:
-                found = detection_threshold(*model, false_alarm=false_alarm, trials=trials, **test)
+                found = detection_threshold(**model, false_alarm=false_alarm, trials=trials, **test)
                 cuts[name] = float(found.value)
-            null, *power = detection_rate(signals, *model, threshold=cuts[name], **test)
+            null, *power = detection_rate(signals, **model, threshold=cuts[name], **test)
             shown = null, *(in_any_trial(null, trials) for _ in many), *power
             rates.append([name, f"{cuts[name]:.10g}", *(f"{rate:.4g}" for rate in shown)])
-        covered = coverage(signals, *model, hpd=hpd, **levels, device=device)
-        limits = expected_limit(*model, mu_sig=signals, **levels, device=device)
+        covered = coverage(signals, **model, hpd=hpd, **levels, device=device)
+        limits = expected_limit(**model, mu_sig=signals, **levels, device=device)
 
-    typer.echo("background = {:.12g}, alpha = {:.6g}\n".format(*model))
+    design = f"alpha = {model['alpha']:.6g}" if "alpha" in model else "known"
+    typer.echo(f"background = {mean:.12g}, {design}\n")
     typer.echo(aligned(rates))
     interval, limit = (
         f"{100 * hpd:.10g}% interval covers",
@@ -85,4 +91,4 @@ def calibrate(
         with studies.picture(plot, overwrite) as (ax,):
             for name, cut in cuts.items():
                 test = {"statistic": name, "threshold": cut, "alpha_sigma": alpha_sigma}
-                plot_detection_rate(*model, **test, ax=ax)
+                plot_detection_rate(**model, **test, ax=ax)

@@ -66,7 +66,8 @@ def z_bi(
     """The exact binomial test (Cousins, Linnemann & Tucker 2008), as a one-sided z.
 
     Its upper normal tail is the chance of n_on or more, given the total count and no signal.
-    That chance is 1 for n_on = 0, which gives −inf. Over a known `background` it is the Poisson tail.
+    That chance is 1 for n_on = 0, which gives −inf. Over a known `background` it is the
+    Poisson tail.
     """
     return compute_version(binomial.Z_BI, device, **measurement(n_on, n_off, alpha, background))[0]
 

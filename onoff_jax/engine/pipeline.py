@@ -134,7 +134,7 @@ class Analysis:
             "limit_percent": f"{100 * self.upper_limit:.10g}",
             "prior": self.prior.replace("jeffreys", "Jeffreys"),
             "signal_counts": "the source's whole counts" if whole else "counts in the on region",
-            "over_share": f", over {share}" if whole else "",
+            "over_share": f", divided by {share}" if whole else "",
             "with_error": "; with alpha_sigma" if uncertain else "",
             "without_error": "; without alpha_sigma" if uncertain else "",
         }

@@ -111,6 +111,8 @@ class Statistic:
     """From the inputs to the regimes' arguments. It runs once for each row."""
     too_large: Callable[..., Array] | None = None
     """From the inputs to the rows whose expected counts are past the domain."""
+    inseparable: Callable[..., Array] | None = None
+    """From the inputs to the rows whose source cannot be told from the background."""
 
     @cache  # noqa: B019  Statistics live as long as the process.
     def only(self, name: str) -> "Statistic":

@@ -68,6 +68,8 @@ def begin(
         status = _status(statistic, later.start, arguments, solved)
         if statistic.too_large:
             status = jnp.where(statistic.too_large(*given), int(Status.COUNT_TOO_LARGE), status)
+        if statistic.inseparable:
+            status = jnp.where(statistic.inseparable(*given), int(Status.BAD_SHARE), status)
         for cause, bad in faults(statistic.inputs, given):
             status = jnp.where(bad, int(cause), status)
         return arguments if later else (), solved, status.astype(jnp.uint8)

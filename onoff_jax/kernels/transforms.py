@@ -144,7 +144,7 @@ def _directional(statistic: Statistic, varied: tuple[int, ...]) -> Statistic:
             solve, suits and (lambda arguments, _: suits(*arguments)), regime.tile, expand
         )
 
-    too_large = statistic.too_large
+    too_large, inseparable = statistic.too_large, statistic.inseparable
     return Statistic(
         f"{statistic.name} along {varied}",
         statistic.inputs + tuple(Input(f"direction {k}", option=True) for k in varied),
@@ -152,4 +152,5 @@ def _directional(statistic: Statistic, varied: tuple[int, ...]) -> Statistic:
         tuple(extended(regime) for regime in statistic.regimes if not regime.shortcut),
         prepare,
         too_large and (lambda *given: too_large(*given[:count])),
+        inseparable and (lambda *given: inseparable(*given[:count])),
     )

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from onoff_jax.errors import InputError
 from onoff_jax.plots.axes import BLUE, GREY, ORANGE, given_or_new, literal
+from onoff_jax.studies.designs import designed
 from onoff_jax.studies.flux import JointFlux
 from onoff_jax.studies.hypotheses import Associations, Roc
 from onoff_jax.studies.planning import correct_decision, distinguishability
@@ -51,22 +52,24 @@ def plot_survey(report: SurveyReport, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_detection_rate(
-    mu_bkg: float,
-    alpha: float,
+    mu_bkg: float | None = None,
+    alpha: float | None = None,
     *,
+    background: float | None = None,
     statistic: str = "bayes_z",
     threshold: float = 5.0,
     alpha_sigma: float = 0.0,
     ax: Axes | None = None,
 ) -> Axes:
     """The exact chance of a detection against the signal. Calls on one `ax` add curves."""
-    _one_each(mu_bkg=mu_bkg, alpha=alpha, threshold=threshold)
+    truth: dict[str, Any] = designed(0.0, mu_bkg, alpha, background)[1]
+    _one_each(**truth, threshold=threshold)
     options: dict[str, Any] = {"statistic": statistic, "threshold": threshold}
-    options["alpha_sigma"] = alpha_sigma
+    options |= {"alpha_sigma": alpha_sigma, "background": background}
     false_alarm = detection_rate(0, mu_bkg, alpha, **options)
     if np.isnan(false_alarm):
         raise InputError("give a background and an alpha within the domain")
-    top = np.sqrt(1 + mu_bkg * (1 + alpha))
+    top = np.sqrt(1 + truth["mu_bkg"] * (1 + (alpha or 0)))
     while top < 1e9 and detection_rate(top, mu_bkg, alpha, **options) < 0.995:
         top *= 1.5
     signal = np.linspace(0, top, 100)
@@ -74,7 +77,8 @@ def plot_detection_rate(
     label = f"{statistic} {sign} {threshold:g}: false alarms {false_alarm:.2g}"
     ax = given_or_new(ax)
     ax.plot(signal, detection_rate(signal, mu_bkg, alpha, **options), label=label)
-    title = f"background {mu_bkg:g}, α = {alpha:.4g}"
+    design = f"α = {alpha:.4g}" if background is None else f"known as {background:g}"
+    title = f"background {truth['mu_bkg']:g}, {design}"
     return _finished(ax, xlabel=_SIGNAL, ylabel="chance of a detection", title=title)
 
 

@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from onoff_jax.engine import devices
 from onoff_jax.engine.devices import Device
-from onoff_jax.engine.rows import Floats, Rows, row_status, warn_of_bad_rows
+from onoff_jax.engine.rows import Floats, Rows, row_status, status_of, warn_of_bad_rows
 from onoff_jax.engine.runner import empty, evaluate, in_blocks
 from onoff_jax.errors import InputError, check_count
-from onoff_jax.kernels.declaration import Statistic
+from onoff_jax.kernels.declaration import Input, Statistic
 from onoff_jax.kernels.posterior.shape import KNOWN
 from onoff_jax.kernels.statistics import poisson
+from onoff_jax.kernels.statistics.inputs import MEASUREMENT
 from onoff_jax.status import MAX_COUNT, Status
 
 Flags = NDArray[np.bool_]
@@ -28,11 +29,12 @@ def for_good_rows(
     device: str,
     largest_mean: Callable[..., Floats] = lambda signal, background, *_: background,
     most_rows: int = 2**10,
+    checked: Sequence[Input] = MEASUREMENT,
 ) -> list[Floats]:
     """`function(device, *columns)` of the valid rows of signal, background, alpha and any more.
 
     A row is bad if `largest_mean(*columns)` is past the domain, or if an output is NaN. The
-    function gets `most_rows` at a time.
+    function gets `most_rows` at a time. The first three columns have the domains of `checked`.
     """
     targets = devices.find(device)
     results, codes = empty((outputs, rows.size)), np.empty(rows.size, np.uint8)
@@ -42,7 +44,7 @@ def for_good_rows(
     @np.errstate(all="ignore")
     def work(span: slice) -> None:
         columns, found = rows[span], results[:, span]
-        status = row_status(*columns[:3])
+        status = status_of(checked, columns[:3])
         status[(status == 0) & np.isnan(np.stack(columns)).any(axis=0)] = Status.MISSING
         status[(status == 0) & (largest_mean(*columns) > MAX_COUNT)] = Status.COUNT_TOO_LARGE
         if (good := status == 0).any():

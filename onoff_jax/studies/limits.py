@@ -6,8 +6,9 @@ a central interval at the level `hpd`, and all give a one-sided limit at the lev
 
 import math
 from dataclasses import dataclass
+from functools import reduce
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,9 +19,9 @@ from onoff_jax.engine.pipeline import Analysis
 from onoff_jax.engine.rows import Floats, Rows
 from onoff_jax.errors import InputError
 from onoff_jax.status import MAX_COUNT
-from onoff_jax.studies.counts import count_range, for_good_rows, probability
-from onoff_jax.studies.rates import largest_mean
-from onoff_jax.studies.sums import Statistic, chance_of_reaching
+from onoff_jax.studies.counts import count_range, probability
+from onoff_jax.studies.designs import Design, designed
+from onoff_jax.studies.sums import Statistic
 
 METHODS = ("bayes", "rolke", "profile")
 
@@ -52,6 +53,7 @@ class _Bounds:
 
     method: str
     analysis: Analysis
+    design: Design
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -62,35 +64,32 @@ class _Bounds:
             Analysis(upper_limit=self.analysis.upper_limit, methods=(self.method,))
 
     def __getitem__(self, name: str) -> Statistic:
-        def bound(_: Device, n_on: Floats, n_off: Floats, alpha: Floats) -> Floats:
+        def bound(_: Device, *measurement: Floats) -> Floats:
             # A search may stride past the domain; that far out its answer has no weight.
-            return self._compute(name, *np.minimum([n_on, n_off], MAX_COUNT), alpha)
+            return self._compute(name, self.design.named(*np.minimum(measurement, MAX_COUNT)))
 
         return bound
 
-    def _compute(self, name: str, *measurement: Floats) -> Floats:
+    def _compute(self, name: str, row: dict[str, Any]) -> Floats:
         analysis = self.analysis
         if self.method == "bayes":
-            return analysis(*measurement)[name]
+            return analysis(**row)[name]
         level = 2 * analysis.upper_limit - 1 if name == "upper_limit" else analysis.hpd
         if self.method == "rolke":
-            ends = classical.rolke_interval(*measurement, level=level, device=analysis.device)
+            ends = classical.rolke_interval(**row, level=level, device=analysis.device)
             return ends[name != "hpd_low"]
         z = NormalDist().inv_cdf((1 + level) / 2)
-        errors = classical.profile_likelihood(*measurement, n_sigma=z, device=analysis.device)
-        n_on, n_off, alpha = measurement
-        return n_on - alpha * n_off + (-errors.errn if name == "hpd_low" else errors.errp)
-
-
-def _with_room(*columns: Floats) -> Floats:
-    return count_range(largest_mean(*columns), 2 * _DEPTH)[1]
+        errors = classical.profile_likelihood(**row, n_sigma=z, device=analysis.device)
+        excess = self.design.excess(*row.values())
+        return excess + (-errors.errn if name == "hpd_low" else errors.errp)
 
 
 def coverage(
     mu_sig: ArrayLike,
-    mu_bkg: ArrayLike,
-    alpha: ArrayLike,
+    mu_bkg: ArrayLike | None = None,
+    alpha: ArrayLike | None = None,
     *,
+    background: ArrayLike | None = None,
     hpd: float = 0.68,
     upper_limit: float = 0.99,
     prior: str = "jeffreys",
@@ -98,24 +97,24 @@ def coverage(
     device: str = "auto",
 ) -> Coverage:
     """The exact frequentist coverage of the interval and of the upper limit."""
-    bounds = _Bounds(method, Analysis(hpd, upper_limit, prior, device=device))
+    design, truth = designed(mu_sig, mu_bkg, alpha, background)
+    bounds = _Bounds(method, Analysis(hpd, upper_limit, prior, device=device), design)
 
-    def find(device: Device, signal: Floats, background: Floats, alpha: Floats) -> list[Floats]:
+    def find(device: Device, signal: Floats, *others: Floats) -> list[Floats]:
         def chance(name: str, threshold: Floats) -> Floats:
-            means = signal + background, background / alpha
-            return chance_of_reaching(device, bounds[name], threshold, *means, alpha, rare=False)
+            return design.chance(device, bounds[name], threshold, signal, *others, rare=False)
 
         too_high = chance("hpd_low", np.nextafter(signal, np.inf))
         return [chance("hpd_high", signal) - too_high, chance("upper_limit", signal)]
 
-    rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha)
-    return Coverage(*for_good_rows(find, rows, 2, device, _with_room))
+    return Coverage(*design.for_good_rows(find, Rows(**truth), 2, device, 2 * _DEPTH))
 
 
 def expected_limit(
-    mu_bkg: ArrayLike,
-    alpha: ArrayLike,
+    mu_bkg: ArrayLike | None = None,
+    alpha: ArrayLike | None = None,
     *,
+    background: ArrayLike | None = None,
     mu_sig: ArrayLike = 0.0,
     upper_limit: float = 0.99,
     prior: str = "jeffreys",
@@ -127,22 +126,26 @@ def expected_limit(
     A count whose mean is above 1,000 is taken in steps, which moves a quantile by at most 0.02 of
     the spread of the excess.
     """
-    limit = _Bounds(method, Analysis(0.68, upper_limit, prior, device=device))["upper_limit"]
+    design, truth = designed(mu_sig, mu_bkg, alpha, background)
+    bounds = _Bounds(method, Analysis(0.68, upper_limit, prior, device=device), design)
 
-    def quantiles(device: Device, mu_on: float, mu_off: float, alpha: float) -> Floats:
-        on, off = _likely_counts(mu_on), _likely_counts(mu_off)
-        weights = np.outer(probability(device, on, mu_on), probability(device, off, mu_off))
+    def quantiles(device: Device, *typical: float) -> Floats:
+        *means, third = typical
+        axes = list(map(_likely_counts, means))
+        chances = (probability(device, *pair) for pair in zip(axes, means, strict=True))
+        weights = reduce(np.multiply.outer, chances)
         likely = weights > weights.max() * np.exp(-_DEPTH)
-        n_on, n_off = (x[likely] for x in np.meshgrid(on, off, indexing="ij"))
-        limits = limit(device, n_on, n_off, np.full(len(n_on), alpha))
+        counts = [x[likely] for x in np.meshgrid(*axes, indexing="ij")]
+        limits = bounds["upper_limit"](device, *counts, np.full(len(counts[0]), third))
         return np.quantile(limits, _BANDS, weights=weights[likely], method="inverted_cdf")
 
-    def find(device: Device, signal: Floats, background: Floats, alpha: Floats) -> list[Floats]:
-        means = zip(signal + background, background / alpha, alpha, strict=True)
+    def find(device: Device, *columns: Floats) -> list[Floats]:
+        means = zip(*design.typical(*columns), strict=True)
         return list(np.transpose([quantiles(device, *row) for row in means]))
 
-    rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha)
-    return ExpectedLimit(*for_good_rows(find, rows, len(_BANDS), device, _with_room))
+    return ExpectedLimit(
+        *design.for_good_rows(find, Rows(**truth), len(_BANDS), device, 2 * _DEPTH)
+    )
 
 
 def _likely_counts(mean: float) -> Floats:

@@ -26,7 +26,8 @@ from onoff_jax.studies.counts import (
     for_good_rows,
     tails,
 )
-from onoff_jax.studies.rates import Detector, largest_mean
+from onoff_jax.studies.designs import designed
+from onoff_jax.studies.rates import Detector
 
 _FEWEST_COUNTS = 1e-12
 
@@ -153,9 +154,10 @@ def time_to_distinguish(
 
 def time_to_detect(
     mu_sig: ArrayLike,
-    mu_bkg: ArrayLike,
-    alpha: ArrayLike,
+    mu_bkg: ArrayLike | None = None,
+    alpha: ArrayLike | None = None,
     *,
+    background: ArrayLike | None = None,
     chance: ArrayLike = 0.5,
     statistic: str = "bayes_z",
     threshold: ArrayLike = 5.0,
@@ -165,29 +167,33 @@ def time_to_detect(
     """The on time at which `detection_rate` reaches `chance`; inf if not within 1e10 counts.
 
     The off time is that over alpha, and the result is good to 1e-6. It is also inf if, with
-    `alpha_sigma`, the expected counts never reach the threshold.
+    `alpha_sigma`, the expected counts never reach the threshold. A known `background` is in unit
+    time too.
     """
-    detector = Detector(statistic, alpha_sigma)
-    rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha, chance=chance, threshold=threshold)
+    design, truth = designed(mu_sig, mu_bkg, alpha, background)
+    detector = Detector(statistic, alpha_sigma, design)
+    rows = Rows(**truth, chance=chance, threshold=threshold)
     check_probabilities("chance", rows.arrays[3])
 
     def find(device: Device, *columns: Floats) -> list[Floats]:
-        signal, background, ratio, goal, cut = columns
+        signal, rate, third, goal, cut = columns
+        fastest = design.largest_mean(*columns)
+
+        def after(at: Index | slice, time: Floats) -> tuple[Floats, Floats, Floats]:
+            return signal[at] * time, rate[at] * time, third[at] * (time if design.known else 1)
 
         def enough(at: Index, time: Floats) -> Flags:
-            counts = signal[at] * time, background[at] * time
-            return detector.rate(device, *counts, ratio[at], cut[at], rare=False) >= goal[at]
+            return detector.rate(device, *after(at, time), cut[at], rare=False) >= goal[at]
 
         # An error on alpha caps the significance. Near the cap a search would sum over billions.
-        longest = MAX_COUNT / largest_mean(*columns)
-        typical = (signal + background) * longest, background / ratio * longest, ratio
+        typical = design.typical(*after(slice(None), MAX_COUNT / fastest))
         hopeless = bool(alpha_sigma) & ~(detector(device, *typical) > detector.score(cut))
         z = np.clip(np.abs(cut) + ndtri(goal), 1, 10)
-        variance = z**2 * (background * (1 + ratio) + signal / 2)
+        variance = z**2 * (design.variance(rate, third) + signal / 2)
         hope = np.where(hopeless, 0.0, signal)
-        return [_time_needed(enough, hope, variance, largest_mean(*columns), 1e-6)]
+        return [_time_needed(enough, hope, variance, fastest, 1e-6)]
 
-    return for_good_rows(find, rows, 1, device)[0]
+    return for_good_rows(find, rows, 1, device, checked=design.checked)[0]
 
 
 def _time_needed(

@@ -2,10 +2,13 @@
 
 `mu_sig` and `mu_bkg` are the true signal and background in the on region. Arguments broadcast,
 and a bad row gives NaN, as for `analyze`.
+
+A known `background` stands in place of `mu_bkg` and `alpha`. With `mu_bkg` as well, it is what the
+analysis believes, and `mu_bkg` the truth.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,17 +18,18 @@ from onoff_jax.engine import devices
 from onoff_jax.engine.devices import Device
 from onoff_jax.engine.rows import Floats, Rows, check_option, check_range, row_status
 from onoff_jax.errors import InputError
-from onoff_jax.kernels.statistics import binomial, significance
+from onoff_jax.kernels.declaration import Statistic
+from onoff_jax.kernels.measurements import kind_of
+from onoff_jax.kernels.statistics import binomial, known, significance
 from onoff_jax.kernels.statistics.inputs import ALPHA_SIGMA, effective
 from onoff_jax.studies.counts import (
     Flags,
     Index,
     check_probabilities,
     first_true,
-    for_good_rows,
     solve,
 )
-from onoff_jax.studies.sums import chance_of_reaching
+from onoff_jax.studies.designs import Design, designed
 
 STATISTICS = ("bayes_z", "log_b01", "li_ma", "z_bi", "excess")
 
@@ -45,6 +49,7 @@ class Detector:
 
     statistic: str = "bayes_z"
     alpha_sigma: float = 0.0
+    design: Design = field(default_factory=Design)
 
     def __post_init__(self) -> None:
         if self.statistic not in STATISTICS:
@@ -53,25 +58,16 @@ class Detector:
             )
         check_option(ALPHA_SIGMA, self.alpha_sigma)
 
-    def __call__(
-        self,
-        device: Device,
-        n_on: Floats,
-        n_off: Floats,
-        alpha: Floats,
-        alpha_sigma: Floats | None = None,
-    ) -> Floats:
-        """An `alpha_sigma` for each row replaces the detector's own."""
+    def __call__(self, device: Device, *columns: Floats) -> Floats:
+        """Of a measurement. A further column, `alpha_sigma`, replaces the detector's own."""
+        row: dict[str, Any] = {"alpha_sigma": self.alpha_sigma} | self.design.named(*columns)
         if self.statistic == "excess":
-            return n_on - alpha * n_off
-        error = self.alpha_sigma if alpha_sigma is None else alpha_sigma
+            return self.design.excess(*columns)
         if self.statistic == "li_ma":
-            row = effective(n_on, n_off, alpha, error)._asdict()
-            return solve(device, significance.EXCESS.only("li_ma").unchecked(), **row)[0]
-        row = {"n_on": n_on, "n_off": n_off, "alpha": alpha, "alpha_sigma": error}
+            return _li_ma(device, row)
         if self.statistic == "z_bi":
-            return solve(device, binomial.Z_BI.unchecked(), **row)[0]
-        return -solve(device, significance.BAYES_FACTOR.only("log_b01").unchecked(), **row)[0]
+            return _solve(device, binomial.Z_BI, "z_bi", row)
+        return -_solve(device, significance.BAYES_FACTOR, "log_b01", row)
 
     def of_rows(self, n_on: Floats, n_off: Floats, alpha: Floats, device: str = "auto") -> Floats:
         """The score of any rows. A bad row gives NaN without a warning."""
@@ -89,7 +85,7 @@ class Detector:
         device: Device,
         signal: Floats,
         background: Floats,
-        alpha: Floats,
+        third: Floats,
         threshold: Floats,
         *errors: Floats,
         rare: bool = True,
@@ -98,25 +94,37 @@ class Detector:
 
         `errors` is nothing, or an `alpha_sigma` for each row.
         """
-        means = signal + background, background / alpha
         # The effective off measurement narrows with its counts, which can raise a significance.
         falls = (errors[0] if errors else self.alpha_sigma) == 0
-        test = self.score(threshold), *means, alpha, *errors
-        return chance_of_reaching(device, self, *test, falls_with_off=falls, rare=rare)
+        test = self.score(threshold), signal, background, third, *errors
+        return self.design.chance(device, self, *test, falls_with_off=falls, rare=rare)
 
 
-def _with_errors(statistic: str, alpha_sigma: ArrayLike) -> tuple[Detector, dict[str, Floats]]:
+def _solve(device: Device, statistic: Statistic, output: str, row: dict[str, Any]) -> Floats:
+    return solve(device, kind_of(row).version(statistic).only(output).unchecked(), **row)[0]
+
+
+def _li_ma(device: Device, row: dict[str, Any]) -> Floats:
+    """With an error on the background, that of the effective measurement."""
+    if "background" not in row:
+        return _solve(device, significance.EXCESS, "li_ma", effective(**row)._asdict())
+    cash = _solve(device, significance.EXCESS, "li_ma", row)
+    uncertain = row["alpha_sigma"] * row["background"] > 0
+    if not uncertain.any():
+        return cash
+    on_off = known.as_on_off(row["n_on"], row["background"], row["alpha_sigma"])._asdict()
+    return np.where(uncertain, _solve(device, significance.EXCESS, "li_ma", on_off), cash)
+
+
+def _with_errors(
+    statistic: str, alpha_sigma: ArrayLike, design: Design
+) -> tuple[Detector, dict[str, Floats]]:
     """A detector with the error on alpha, or one without and a further column of the rows."""
     errors = Rows(alpha_sigma=alpha_sigma)
     if not errors.shape:
-        return Detector(statistic, errors[:][0].item()), {}
+        return Detector(statistic, errors[:][0].item(), design), {}
     check_range("alpha_sigma", errors.arrays[0], ALPHA_SIGMA.low, ALPHA_SIGMA.high)
-    return Detector(statistic), errors.given
-
-
-def largest_mean(signal: Floats, background: Floats, alpha: Floats, *_: Floats) -> Floats:
-    """The greater of the expected on and off counts."""
-    return np.maximum(signal + background, background / alpha)
+    return Detector(statistic, design=design), errors.given
 
 
 def in_any_trial(rate: Floats, trials: Floats | float) -> Floats:
@@ -126,9 +134,10 @@ def in_any_trial(rate: Floats, trials: Floats | float) -> Floats:
 
 def detection_rate(
     mu_sig: ArrayLike,
-    mu_bkg: ArrayLike,
-    alpha: ArrayLike,
+    mu_bkg: ArrayLike | None = None,
+    alpha: ArrayLike | None = None,
     *,
+    background: ArrayLike | None = None,
     statistic: str = "bayes_z",
     threshold: ArrayLike = 5.0,
     alpha_sigma: ArrayLike = 0.0,
@@ -139,15 +148,17 @@ def detection_rate(
     With `mu_sig` = 0 this is the false-alarm rate. `alpha_sigma` is the error on alpha that the
     analysis allows for; the counts still follow `alpha` itself.
     """
-    detector, errors = _with_errors(statistic, alpha_sigma)
-    rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=alpha, threshold=threshold, **errors)
-    return for_good_rows(lambda *row: [detector.rate(*row)], rows, 1, device, largest_mean)[0]
+    design, truth = designed(mu_sig, mu_bkg, alpha, background)
+    detector, errors = _with_errors(statistic, alpha_sigma, design)
+    rows = Rows(**truth, threshold=threshold, **errors)
+    return design.for_good_rows(lambda *row: [detector.rate(*row)], rows, 1, device)[0]
 
 
 def detection_threshold(
-    mu_bkg: ArrayLike,
-    alpha: ArrayLike,
+    mu_bkg: ArrayLike | None = None,
+    alpha: ArrayLike | None = None,
     *,
+    background: ArrayLike | None = None,
     false_alarm: ArrayLike,
     trials: ArrayLike = 1,
     statistic: str = "bayes_z",
@@ -158,20 +169,19 @@ def detection_threshold(
 
     That is the chance of any detection in `trials` independent empty fields.
     """
-    detector, errors = _with_errors(statistic, alpha_sigma)
-    rows = Rows(
-        mu_sig=0.0, mu_bkg=mu_bkg, alpha=alpha, false_alarm=false_alarm, trials=trials, **errors
-    )
+    design, truth = designed(0.0, mu_bkg, alpha, background)
+    detector, errors = _with_errors(statistic, alpha_sigma, design)
+    rows = Rows(**truth, false_alarm=false_alarm, trials=trials, **errors)
     check_probabilities("false_alarm", rows.arrays[3])
     check_range("trials", rows.arrays[4], 1, 1e30)
     per_unit = _THRESHOLDS_PER_UNIT * (-1 if statistic == "log_b01" else 1)
 
     def find(device: Device, *columns: Floats) -> list[Floats]:
-        signal, background, ratio, wanted, tries, *by_row = columns
+        signal, mean, third, wanted, tries, *by_row = columns
         single = -np.expm1(np.log1p(-wanted) / tries)
 
         def rate(at: Index | slice, value: Floats) -> Floats:
-            row = (x[at] for x in (signal, background, ratio))
+            row = (x[at] for x in (signal, mean, third))
             return detector.rate(device, *row, value, *(x[at] for x in by_row))
 
         def keeps(at: Index, steps: Floats) -> Flags:
@@ -179,11 +189,11 @@ def detection_threshold(
 
         z, unit = -ndtri(single), np.ones_like(single)
         if statistic == "excess":
-            unit = np.sqrt((background + 1) * (1 + ratio))
+            unit = np.sqrt(design.variance(mean + 1, third))
         elif statistic == "log_b01":
             unit = 1 + np.abs(z) / 2
         scale = unit * _THRESHOLDS_PER_UNIT
         value = first_true(keeps, z * scale, step=scale / 8, least=-1e15, most=1e15) / per_unit
         return [value, in_any_trial(rate(slice(None), value), tries)]
 
-    return Threshold(*for_good_rows(find, rows, 2, device, largest_mean))
+    return Threshold(*design.for_good_rows(find, rows, 2, device))

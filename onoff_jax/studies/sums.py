@@ -52,6 +52,21 @@ def chance_of_reaching(
     return np.minimum(chance, 1.0)
 
 
+def chance_over_known(
+    device: Device, statistic: Statistic, threshold: Floats, mu_on: Floats, *conditions: Floats
+) -> Floats:
+    """The same without an off count. The statistic takes n_on, the background, and any more."""
+    failed = np.zeros(len(mu_on), bool)
+
+    def holds(at: Index, n_on: Floats) -> Flags:
+        value = statistic(device, n_on, *(x[at] for x in conditions))
+        failed[at] |= np.isnan(value)
+        return np.asarray(value >= threshold[at])
+
+    critical = first_true(holds, conditions[0], step=2 * np.sqrt(conditions[0] + 1))
+    return np.where(failed, np.nan, tails(device, critical - 1, mu_on)[1])
+
+
 def _sum(
     device: Device,
     statistic: Statistic,

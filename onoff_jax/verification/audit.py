@@ -12,7 +12,7 @@ from onoff_jax.errors import InputError
 from onoff_jax.io.results.reader import Results, read_results
 from onoff_jax.verification.posterior import SHAPE_OFFSETS
 from onoff_jax.verification.rows import ExactRow
-from onoff_jax.verification.screening import INPUTS, VALUES, screen
+from onoff_jax.verification.screening import VALUES, inputs, screen
 
 _RANDOM_GRID_POINTS = 3
 
@@ -59,7 +59,8 @@ def verify_results(
     settings = _settings(results)
     rng = np.random.default_rng(seed)
     screening = screen(results, rows, rng)
-    known = {*INPUTS, *VALUES, "name", "alpha_sigma", "exposure", "status"}
+    measured = inputs(results.columns)
+    known = {*measured, *VALUES, "name", "alpha_sigma", "exposure", "status"}
     verdict = Verdict(
         len(results),
         screening.rows,
@@ -74,12 +75,12 @@ def verify_results(
 
     for row in progress(screening.sample):
         (record,) = results.read([row])
-        n_on, n_off, alpha = (float(record[name]) for name in INPUTS)
-        label = f"row {row} (n_on {n_on:.12g}, n_off {n_off:.12g}, alpha {alpha:.12g})"
+        given: dict[str, Any] = {name: float(record[name]) for name in measured}
+        label = f"row {row} ({', '.join(f'{name} {x:.12g}' for name, x in given.items())})"
         if "alpha_sigma" in results:
             settings["alpha_sigma"] = float(record["alpha_sigma"])
         try:
-            exact = ExactRow(n_on, n_off, alpha, **settings)
+            exact = ExactRow(**given, **settings)
             errors = exact.errors({name: record[name] for name in VALUES})
             faults = [
                 f"{name} is {record[name]:.12g} but should be {exact[name]:.12g}"
@@ -109,7 +110,9 @@ def verify_results(
 def _settings(results: Results) -> dict[str, Any]:
     """The keywords of ExactRow with which the file was made."""
     stored = results.settings
-    missing = [name for name in (*INPUTS, *VALUES, "status") if name not in results]
+    missing = [
+        name for name in (*inputs(results.columns), *VALUES, "status") if name not in results
+    ]
     missing += [f"{name} level" for name in ("hpd", "upper_limit") if name not in stored]
     if missing:
         raise InputError(

@@ -25,24 +25,37 @@ class QuadratureError(ArithmeticError):
     """The check did not reach its own accuracy, so it has no verdict."""
 
 
-def log_positive_mass(a: Real, b: Real, alpha: Real) -> Real:
-    """ln Z = ln P(X > αY), integrating over v = ln(X/Y), of density ∝ e^av / (1 + e^v)^(a+b)."""
+def log_positive_mass(a: Real, b: Real, alpha: Real, most: Real = mp.inf) -> Real:
+    """ln Z = ln P(α < X/Y < most), over v = ln(X/Y), of density ∝ e^av / (1 + e^v)^(a+b)."""
 
     def log_integrand(v: Real) -> Real:
         return a * v - (a + b) * mp.ln(1 + mp.exp(v))
 
-    cut = mp.ln(alpha)
-    peak = max(cut, mp.ln(a / b))
-    height = log_integrand(peak)
+    cuts = mp.ln(alpha), mp.ln(most)
+    peak = min(max(cuts[0], mp.ln(a / b)), cuts[1])
     share = 1 / (1 + mp.exp(-peak))
     width = 1 / (1 + abs(a - (a + b) * share) + mp.sqrt((a + b) * share * (1 - share)))
+    log_area = _log_integral(log_integrand, peak, width, *cuts)
+    return log_area + mp.loggamma(a + b) - mp.loggamma(a) - mp.loggamma(b)
 
-    edges = {peak}
+
+def log_upper_gamma(a: Real, x: Real) -> Real:
+    """ln Γ(a, x), over v = ln X. mpmath's own series does not converge at large counts."""
+    top = max(a, x)
+    width = 1 / (1 + top - a + mp.sqrt(top))
+    return _log_integral(lambda v: a * v - mp.exp(v), mp.ln(top), width, mp.ln(x), mp.inf)
+
+
+def _log_integral(
+    log_integrand: Callable[[Real], Real], peak: Real, width: Real, low: Real, high: Real
+) -> Real:
+    """ln of the integral from `low` to `high` of a function that falls away from its peak."""
+    height, edges = log_integrand(peak), {peak}
     for side in (-1, 1):
         for doubling in count(1):
-            edge = max(cut, peak + side * width * 2**doubling)
+            edge = min(max(low, peak + side * width * 2**doubling), high)
             edges.add(edge)
-            if edge == cut or log_integrand(edge) - height < NEGLIGIBLE:
+            if edge in (low, high) or log_integrand(edge) - height < NEGLIGIBLE:
                 break
     area, error = mp.quad(
         lambda v: mp.exp(log_integrand(v) - height),
@@ -53,7 +66,7 @@ def log_positive_mass(a: Real, b: Real, alpha: Real) -> Real:
     )
     if error > 1e-12 * area:
         raise QuadratureError("the normalisation did not converge")
-    return height + mp.ln(area) + mp.loggamma(a + b) - mp.loggamma(a) - mp.loggamma(b)
+    return height + mp.ln(area)
 
 
 class Convolution:
@@ -104,11 +117,11 @@ class Convolution:
             return x, weight, weight * float(x_peak / x) if reciprocal else weight
 
         step = 1 / ((1 + knee) * math.sqrt(24 + 3.6 * max(curvature, 0)))
-        xs, weights = _trapezoid(node, step)
+        xs, weights = trapezoid(node, step)
         return top + b * mp.ln(y) - s, xs, weights
 
 
-def _trapezoid(
+def trapezoid(
     node: Callable[[float], tuple[Real, float, float]], step: float
 ) -> tuple[list[Real], NDArray[np.float64]]:
     """The trapezoid rule on the whole line, for a smooth integrand with a peak of about 1 at 0.

@@ -1,6 +1,7 @@
 """One row's posterior: the law of s = X − αY, cut to s ≥ 0, with X ~ Gamma(a) and Y ~ Gamma(b)."""
 
 import math
+from abc import ABC, abstractmethod
 from functools import cache, cached_property
 
 from scipy.optimize import brentq
@@ -14,23 +15,15 @@ SHAPE_OFFSETS = {"jeffreys": 0.5, "flat": 1.0}  # a − n_on and b − n_off
 _TINY = 1e-14  # a mode below this is 0; no posterior is much narrower than one count
 
 
-class ExactPosterior:
-    """The posterior of the signal for valid inputs. Raises QuadratureError where it is in doubt.
+class Peaked(ABC):
+    """A posterior of the signal for valid inputs. Raises QuadratureError where it is in doubt.
 
     A log density takes one integral. The first call of `cdf`, `quantile` or `hpd` takes up to a
     few hundred, and later ones reuse them.
     """
 
-    def __init__(self, n_on: float, n_off: float, alpha: float, prior: str = "jeffreys") -> None:
-        n, m, offset = mp.mpf(float(n_on)), mp.mpf(float(n_off)), SHAPE_OFFSETS[prior]
-        self._a, self._b, self._alpha = n + offset, m + offset, mp.mpf(float(alpha))
-        self._power = n + m + (2 * offset - 1)  # a + b − 1, without rounding tiny counts away
-        self._convolution = Convolution(self._a, self._b, self._alpha)
-        self._log_norm = (
-            log_positive_mass(self._a, self._b, self._alpha)
-            + mp.loggamma(self._a)
-            + mp.loggamma(self._b)
-        )
+    def __init__(self, highest_mode: Real) -> None:
+        self._highest_mode = highest_mode
         self._intervals: dict[float, tuple[float, float]] = {}
 
     def logpdf(self, signal: float) -> float:
@@ -52,11 +45,11 @@ class ExactPosterior:
 
         @cache
         def rise(s: float) -> float:
-            return math.asinh(self._convolution.slope(mp.mpf(s)))  # tames a pole at s = 0
+            return math.asinh(self.slope(mp.mpf(s)))  # tames a pole at s = 0
 
-        if self._a <= 1 or rise(_TINY) <= 0:
+        if not self._highest_mode or rise(_TINY) <= 0:
             return 0.0
-        return float(brentq(rise, _TINY, float(self._a), xtol=_TINY, maxiter=200))
+        return float(brentq(rise, _TINY, float(self._highest_mode), xtol=_TINY, maxiter=200))
 
     def hpd(self, level: float) -> tuple[float, float]:
         """The interval of highest posterior density that holds the probability `level`."""
@@ -92,16 +85,43 @@ class ExactPosterior:
         return Cumulative(self._logpdf, self.mode)
 
     def _logpdf(self, signal: Real) -> Real:
-        if signal < 0 or signal == math.inf:
-            return -mp.inf
-        if signal > 0:
-            return self._convolution.log(mp.mpf(signal)) - self._log_norm
-        if self._power == 0:
-            return mp.inf
-        # At s = 0 the convolution is Euler's integral.
-        return (
-            (self._a - 1) * mp.ln(self._alpha)
-            + mp.loggamma(self._power)
-            - self._power * mp.ln(1 + self._alpha)
-            - self._log_norm
+        return -mp.inf if signal < 0 or signal == math.inf else self.log_density(mp.mpf(signal))
+
+    @abstractmethod
+    def log_density(self, signal: Real) -> Real:
+        """ln p at a finite signal ≥ 0."""
+
+    @abstractmethod
+    def slope(self, signal: Real) -> float:
+        """d ln p/ds at a signal > 0."""
+
+
+class ExactPosterior(Peaked):
+    """That of an on/off measurement."""
+
+    def __init__(self, n_on: float, n_off: float, alpha: float, prior: str = "jeffreys") -> None:
+        n, m, offset = mp.mpf(float(n_on)), mp.mpf(float(n_off)), SHAPE_OFFSETS[prior]
+        self._a, self._b, self._alpha = n + offset, m + offset, mp.mpf(float(alpha))
+        self._power = n + m + (2 * offset - 1)  # a + b − 1, without rounding tiny counts away
+        self._convolution = Convolution(self._a, self._b, self._alpha)
+        self._log_norm = (
+            log_positive_mass(self._a, self._b, self._alpha)
+            + mp.loggamma(self._a)
+            + mp.loggamma(self._b)
         )
+        super().__init__(self._a if self._a > 1 else 0)
+
+    def slope(self, signal: Real) -> float:
+        return self._convolution.slope(signal)
+
+    def log_density(self, signal: Real) -> Real:
+        if signal > 0:
+            return self._convolution.log(signal) - self._log_norm
+        return log_convolution_at_zero(self._a, self._power, self._alpha) - self._log_norm
+
+
+def log_convolution_at_zero(a: Real, power: Real, alpha: Real) -> Real:
+    """At s = 0 the convolution is Euler's integral. `power` is a + b − 1."""
+    if power == 0:
+        return mp.inf
+    return (a - 1) * mp.ln(alpha) + mp.loggamma(power) - power * mp.ln(1 + alpha)

@@ -1,12 +1,58 @@
 """A whole row of results: its exact values, and the errors of values claimed for it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from onoff_jax.verification import significance
 from onoff_jax.verification.integrals import mp
-from onoff_jax.verification.posterior import ExactPosterior
+from onoff_jax.verification.measurements import Contained, KnownPosterior, LeakingPosterior
+from onoff_jax.verification.posterior import ExactPosterior, Peaked
 from onoff_jax.verification.tolerance import tolerance
+
+_LEAST_ERROR = 1e-9
+"""A smaller error on a known background changes no result by a hundredth of its tolerance."""
+
+
+class _Model(NamedTuple):
+    """What differs from one kind of measurement to another."""
+
+    posterior: Peaked
+    log_b01: Callable[[], float]
+    li_ma: float
+    excess: float
+    counts: tuple[float, float]
+    """Those that decide the promised accuracy."""
+
+
+def _on_off(n: float, m: float, alpha: float, f: float, g: float, k: float, prior: str) -> _Model:
+    widening = 1 + k**2 * m
+    effective = n, m / widening, alpha * widening
+    angle = mp.atan(1 / mp.sqrt(alpha)) - mp.atan(mp.sqrt(mp.mpf(g) / f))
+    posterior: Peaked
+    if g:
+        leakage = mp.mpf(g) * alpha / effective[2]
+        posterior, most = LeakingPosterior(*effective, f, leakage, prior), f / leakage
+    else:
+        posterior, most = Contained(ExactPosterior(*effective, prior), f), mp.inf
+    excess = float((n - mp.mpf(alpha) * m) / (f - mp.mpf(alpha) * g))
+    log_b01 = partial(significance.log_b01, *effective, angle, most)
+    return _Model(posterior, log_b01, significance.li_ma(n, m, alpha), excess, (n, m))
+
+
+def _known(n: float, background: float, f: float, k: float, prior: str) -> _Model:
+    """A relative error k makes a known background the measurement m = 1/k², α = k²B."""
+    inside: Peaked
+    if k < _LEAST_ERROR or not k**2 * background:
+        inside, m = KnownPosterior(n, background, prior), 0.0
+        log_b01 = partial(significance.known_log_b01, n, background)
+    else:
+        m, alpha = k**-2, k**2 * background
+        inside = ExactPosterior(n, m, alpha, prior)
+        log_b01 = partial(significance.log_b01, n, m, alpha, mp.pi / 2)
+    li_ma, excess = significance.cash(n, background), (n - background) / f
+    return _Model(Contained(inside, f), log_b01, li_ma, excess, (n, max(m, background)))
 
 
 class ExactRow:
@@ -15,38 +61,44 @@ class ExactRow:
     `prior` changes the posterior alone: the Bayes factor is always that of Jeffreys's prior.
     `alpha_sigma`, a relative error k on alpha, makes the Bayesian values those of α(1 + k²m) and
     m/(1 + k²m), which keeps the background and adds to its variance. The Bayes factor's constant
-    keeps the stated α.
+    keeps the stated α. The leakage is scaled as the off counts are.
     """
 
     def __init__(
         self,
         n_on: float,
-        n_off: float,
-        alpha: float,
+        n_off: float | None = None,
+        alpha: float | None = None,
         *,
+        background: float | None = None,
+        containment: float = 1.0,
+        leakage: float = 0.0,
         hpd: float = 0.68,
         upper_limit: float = 0.99,
         prior: str = "jeffreys",
         alpha_sigma: float = 0.0,
     ) -> None:
-        self._plain = n, m, ratio = float(n_on), float(n_off), float(alpha)
-        factor = 1 + alpha_sigma**2 * m
-        self._bayesian = n, m / factor, ratio * factor
         self._levels = {"hpd_low": hpd, "hpd_high": hpd, "upper_limit": upper_limit, "median": 0.5}
-        self.posterior = ExactPosterior(*self._bayesian, prior)
+        self._leaks = leakage > 0
+        n, f, g, k = map(float, (n_on, containment, leakage, alpha_sigma))
+        if background is not None:
+            self._model = _known(n, float(background), f, k, prior)
+        else:
+            assert n_off is not None and alpha is not None
+            self._model = _on_off(n, float(n_off), float(alpha), f, g, k, prior)
+        self.posterior = self._model.posterior
 
     def __getitem__(self, column: str) -> float:
         """The exact value of a column of the results or of a reference table."""
         match column:
             case "log_b01":
-                return significance.log_b01(*self._bayesian, stated_alpha=self._plain[2])
+                return self._model.log_b01()
             case "bayes_z":
                 return significance.bayes_z(self["log_b01"])
             case "li_ma":
-                return significance.li_ma(*self._plain)
+                return self._model.li_ma
             case "excess":
-                n_on, n_off, alpha = self._plain
-                return float(n_on - mp.mpf(alpha) * n_off)
+                return self._model.excess
             case "mode":
                 return self.posterior.mode
             case "hpd_low" | "hpd_high":
@@ -72,8 +124,9 @@ class ExactRow:
         allowed = tolerance(
             quantity,
             exact,
-            *self._plain[:2],
+            *self._model.counts,
             width=self.posterior.width if in_counts else None,
             level=self._levels.get(quantity, 0.0),
+            leaks=self._leaks,
         )
         return abs(float(claimed) - exact) / float(allowed)

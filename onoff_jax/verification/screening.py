@@ -1,12 +1,13 @@
 """One quick pass over a result file: find rows that cannot be right, and choose some to redo."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.io.results.reader import Results
-from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA, Status
+from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MIN_ALPHA, MIN_CONTAINMENT, Status
 
 INPUTS = ("n_on", "n_off", "alpha")
 VALUES = ("log_b01", "bayes_z", "mode", "hpd_low", "hpd_high", "upper_limit", "excess", "li_ma")
@@ -50,13 +51,35 @@ def screen(results: Results, sample_size: int, rng: np.random.Generator) -> Scre
     return found
 
 
+def inputs(columns: Collection[str]) -> list[str]:
+    """The columns that make up the measurement."""
+    first = ("n_on", "background") if "background" in columns else INPUTS
+    return [*first, *(name for name in ("containment", "leakage") if name in columns)]
+
+
+def _valid(row: dict[str, NDArray[np.float64]]) -> NDArray[np.bool_]:
+    """The rows whose measurement is inside the domain."""
+    ranges = {
+        "alpha": (MIN_ALPHA, MAX_ALPHA),
+        "containment": (MIN_CONTAINMENT, 1),
+        "leakage": (0, 1),
+    }
+    valid = np.ones(len(row["n_on"]), bool)
+    for name, values in row.items():
+        least, most = ranges.get(name, (0, MAX_COUNT))
+        valid &= (values >= least) & (values <= most)
+    if "leakage" in row:
+        with np.errstate(invalid="ignore"):
+            valid &= row.get("containment", 1.0) > row["alpha"] * row["leakage"]
+    return valid
+
+
 def _faults(records: NDArray[np.void]) -> tuple[dict[str, NDArray[np.bool_]], NDArray[np.bool_]]:
     """The rows with each kind of fault, and those that can be recomputed."""
-    n_on, n_off, alpha = (records[name] for name in INPUTS)
-    good = records["status"] == Status.GOOD
-    valid = (np.minimum(n_on, n_off) >= 0) & (np.maximum(n_on, n_off) <= MAX_COUNT)
-    valid &= (alpha >= MIN_ALPHA) & (alpha <= MAX_ALPHA)
     names = records.dtype.names or ()
+    row = {name: records[name] for name in inputs(names)}
+    good = records["status"] == Status.GOOD
+    valid = _valid(row)
     if "alpha_sigma" in names:
         valid &= (records["alpha_sigma"] >= 0) & (records["alpha_sigma"] <= 1)
     # A row with a valid measurement may still be refused for its exposure.
@@ -64,7 +87,9 @@ def _faults(records: NDArray[np.void]) -> tuple[dict[str, NDArray[np.bool_]], ND
     if "exposure" in names:
         owed &= np.isfinite(records["exposure"]) & (records["exposure"] > 0)
     values = np.array([records[name] for name in VALUES])
-    finite = np.isfinite(values).all(axis=0)
+    # A count over no background is infinitely significant.
+    certain = np.isin(VALUES, ("log_b01", "bayes_z", "li_ma"))[:, None] & np.isinf(values)
+    finite = (np.isfinite(values) | (certain & (row.get("background", 1.0) == 0))).all(axis=0)
     low, mode, high = records["hpd_low"], records["mode"], records["hpd_high"]
     disordered = (low < 0) | (mode < low) | (high < mode) | (records["upper_limit"] <= 0)
     # A method that does not converge leaves the columns of the others.
@@ -82,7 +107,8 @@ def _faults(records: NDArray[np.void]) -> tuple[dict[str, NDArray[np.bool_]], ND
 def _ranks(records: NDArray[np.void], rng: np.random.Generator) -> NDArray[np.float64]:
     """Ways to order the rows, the most telling row lowest. The first is a lottery."""
     ranks = [rng.random(len(records))]
-    ranks += [sign * records[name] for name in ("log_b01", *INPUTS) for sign in (1, -1)]
+    names = "log_b01", *inputs(records.dtype.names or ())
+    ranks += [sign * records[name] for name in names for sign in (1, -1)]
     ranks += [np.where(records[name] > 0, records[name], np.inf) for name in ("mode", "hpd_low")]
     return np.array(ranks)
 

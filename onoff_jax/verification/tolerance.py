@@ -17,12 +17,14 @@ def tolerance(
     *,
     width: ArrayLike | None = None,
     level: ArrayLike = 0.0,
+    leaks: ArrayLike = False,
 ) -> NDArray[np.float64]:
     """The largest absolute error allowed in a quantity whose true value is `exact`.
 
     `quantity` is a column of the results or of a reference table, or "logpdf", "cdf" or
     "quantile". Those measured in signal counts need `width`, that of the row's 68% HPD interval.
-    `level` is the level of the interval or quantile, if it has one. Arguments broadcast.
+    `level` is the level of the interval or quantile, if it has one. A known background counts as
+    `n_off`, and a source that `leaks` is allowed a hundred times as much. Arguments broadcast.
     """
     scale: ArrayLike
     if quantity in _RELATIVE:
@@ -36,4 +38,5 @@ def tolerance(
     else:
         scale = width
     relaxed = (np.maximum(n_on, n_off) > 1e8) | (np.asarray(level) > 0.999)
-    return np.asarray(np.where(relaxed, 1e-6, 1e-8) * scale * np.ones(np.shape(exact)))
+    share = np.where(relaxed, 1e-6, 1e-8) * np.where(leaks, 100, 1)
+    return np.asarray(share * scale * np.ones(np.shape(exact)))

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Any
 
 from onoff_jax.errors import InputError
-from onoff_jax.kernels.measurements import known
+from onoff_jax.kernels.measurements import known, leaking
 from onoff_jax.kernels.measurements.kind import Kind
 from onoff_jax.kernels.statistics import posterior
 
@@ -30,7 +30,7 @@ def kind_of(given: Mapping[str, Any]) -> Kind:
     if "background" not in given:
         if not {"n_off", "alpha"} <= given.keys():
             raise InputError("give `n_off` and `alpha`, or a known `background` in their place")
-        return ON_OFF
+        return leaking.LEAKING if given.keys() & {"containment", "leakage"} else ON_OFF
     if "n_off" in given or "alpha" in given:
         raise InputError("give a known `background` in place of `n_off` and `alpha`, not with them")
     if "leakage" in given:

@@ -14,7 +14,7 @@ from onoff_jax.kernels.measurements.kind import Kind
 from onoff_jax.kernels.numerics.nodes import stored
 from onoff_jax.kernels.posterior import gamma, grids, regimes
 from onoff_jax.kernels.posterior.regimes import Solver
-from onoff_jax.kernels.posterior.shape import KNOWN, LEAST_BACKGROUND, Law
+from onoff_jax.kernels.posterior.shape import LEAST_BACKGROUND
 from onoff_jax.kernels.statistics import (
     binomial,
     flat,
@@ -95,6 +95,16 @@ def _cash_with_error(n_on: Array, background: Array, shift: Array, error: Array)
     return known.settled(known.cash_with_error(n_on, background * (1 + shift), error))
 
 
+def _plus(shortfall: Array, values: Outputs) -> Outputs:
+    return (values[0] + shortfall,)
+
+
+def _flat(base: Statistic) -> Statistic:
+    """The closed form goes after the shortcuts for wide ranges, and before the quadratures."""
+    closed = flat.by_quadrature(gamma.log_density)._replace(suits=gamma.is_exact)
+    return _as_limit(replace(base, regimes=(*base.regimes[:2], closed, *base.regimes[2:])), _plus)
+
+
 def _sensitivity(base: Statistic, solve: Callable[..., Solved]) -> Statistic:
     tries = tuple(Regime(partial(solve, steps)) for steps in profile.STEPS)
     return Statistic(_named(base), _inputs(base), base.outputs, tries)
@@ -116,7 +126,7 @@ _SHARED = {
         _as_limit(binomial.Z_BI, lambda x, z: (known.z_below_least(x, *z),), _LEAST_FOR_Z_BI),
         "one-sided z of the exact Poisson test; -inf for n_on = 0{with_error}",
     ),
-    flat.BAYES_FACTOR: _as_limit(flat.BAYES_FACTOR, lambda x, values: (values[0] + x,)),
+    flat.BAYES_FACTOR: _flat(flat.BAYES_FACTOR),
     **{x: _contained(_as_limit(x)) for x in (profile.ERRORS, rolke.UNBOUNDED, rolke.BOUNDED)},
     **{
         base: _sensitivity(base, solve)
@@ -142,7 +152,7 @@ def _log_density(base: Statistic) -> Statistic:
         scaled = {"signal": signal / factor, "background": raised}
         return given | scaled, known.shortfall(power, total, _SMALL)
 
-    return derived(limit, limit.name, limit.inputs, convert, lambda x, values: (values[0] + x,))
+    return derived(limit, limit.name, limit.inputs, convert, _plus)
 
 
 def _kind(name: str, *, with_error: bool) -> Kind:
@@ -164,11 +174,8 @@ def _kind(name: str, *, with_error: bool) -> Kind:
         pairs = zip(posterior.grid(points), (own, rest), strict=True)
         return Grid(*(_contained(_as_limit(first(base, *closed))) for base, closed in pairs))
 
-    def exact(law: Law, _: Array) -> Array:
-        return law.b >= KNOWN
-
     peaked = regimes.KNOWN_SOLVERS[1:]
-    density = first(posterior.LOG_DENSITY, Regime(gamma.log_density, exact, tile=1024))
+    density = first(posterior.LOG_DENSITY, Regime(gamma.log_density, gamma.is_exact, tile=1024))
     versions = {
         posterior.SUMMARY: solved(posterior.SUMMARY, Solver.summary, regimes.KNOWN_SOLVERS),
         posterior.QUANTILE: solved(posterior.QUANTILE, Solver.quantile, peaked),

@@ -45,13 +45,16 @@ class Integral(NamedTuple):
     """An estimate of the relative error of `width`."""
 
 
-def integrate(s: Array, a: Array, b: Array, alpha: Array, nodes: int) -> Integral:
-    """The integral at s > 0."""
+def peak_of_integrand(s: Array, a: Array, b: Array, alpha: Array) -> Array:
+    """The y at which the integrand over ln y peaks."""
     linear = alpha * (a + b - 1) - (1 + alpha) * s
     root = jnp.sqrt(linear**2 + 4 * alpha * (1 + alpha) * b * s) + jnp.abs(linear)
-    peak = lax.stop_gradient(
-        jnp.where(linear > 0, root / (2 * alpha * (1 + alpha)), 2 * b * s / root)
-    )
+    return jnp.where(linear > 0, root / (2 * alpha * (1 + alpha)), 2 * b * s / root)
+
+
+def integrate(s: Array, a: Array, b: Array, alpha: Array, nodes: int) -> Integral:
+    """The integral at s > 0."""
+    peak = lax.stop_gradient(peak_of_integrand(s, a, b, alpha))
     x = s + alpha * peak
     share = alpha * peak / x
     # Below the knee the integrand is a plain power of y, so the nodes can thin out quickly.

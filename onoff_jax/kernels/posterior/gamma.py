@@ -29,6 +29,11 @@ def covers(law: Law, *_: Array) -> Array:
     return (law.b >= KNOWN) | (law.alpha * law.b < _NEGLIGIBLE)
 
 
+def is_exact(law: Law, *_: Array) -> Array:
+    """Whether the background is known. Any error matters to the density at 0."""
+    return law.b >= KNOWN
+
+
 def closed_form(law: Law) -> Posterior:
     """The method."""
     a, b, alpha, log_mass = law

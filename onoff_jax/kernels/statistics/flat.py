@@ -5,6 +5,7 @@ p(s), so B01 = (s_max − s_min) p(0) / ∫ p(s) ds over the range. A difference
 functions would lose that integral whenever the range lies in a tail, so it is taken directly.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import jax.numpy as jnp
@@ -40,8 +41,10 @@ def log_bayes_factor_of_wide_range(law: Law, s_min: Array, s_max: Array) -> Solv
     return Solved((log_b01,), (s_min <= low) & (high <= s_max) & jnp.isfinite(log_b01))
 
 
-def log_bayes_factor(nodes: int, law: Law, s_min: Array, s_max: Array) -> Solved:
-    """ln B01 for any range, given the number of nodes for each value of the density."""
+def log_bayes_factor(
+    log_density: Callable[[Law, Array], Solved], law: Law, s_min: Array, s_max: Array
+) -> Solved:
+    """ln B01 for any range, given a way to evaluate the density."""
     a, b, alpha, _ = law
     low, peak, high = _span(a, b, alpha, s_min, s_max)
 
@@ -57,12 +60,17 @@ def log_bayes_factor(nodes: int, law: Law, s_min: Array, s_max: Array) -> Solved
     widths = weights * scale * span * jnp.exp(span * x) / (s_max - s_min)
 
     signal = jnp.concatenate([jnp.zeros_like(a)[None], signal.reshape(-1, len(a))])
-    (log_p,), converged = density.log_density(nodes, law, jnp.maximum(signal, 0.0))
+    (log_p,), converged = log_density(law, jnp.maximum(signal, 0.0))
     widths = widths.reshape(-1, len(a))
     terms = jnp.where(widths > 0, log(widths) + (log_p[1:] - log_p[0]), -jnp.inf)
     log_b01 = -logsumexp(terms, axis=0)
     converged = jnp.all(converged[1:] | (widths == 0), axis=0)
     return Solved((log_b01,), converged & jnp.isfinite(log_b01))
+
+
+def by_quadrature(log_density: Callable[[Law, Array], Solved]) -> Regime:
+    """The regime for any range."""
+    return Regime(partial(log_bayes_factor, log_density), tile=8)
 
 
 def _span(
@@ -91,7 +99,7 @@ BAYES_FACTOR = Statistic(
     (
         Regime(log_bayes_factor_of_huge_range, tile=512),
         Regime(log_bayes_factor_of_wide_range),
-        *(Regime(partial(log_bayes_factor, nodes), tile=8) for nodes in density.NODES),
+        *(by_quadrature(partial(density.log_density, nodes)) for nodes in density.NODES),
     ),
     _prepare,
 )

@@ -3,7 +3,15 @@
 from typing import NamedTuple
 
 from onoff_jax.kernels.declaration import Input, Values
-from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MAX_LEVEL, MIN_ALPHA, MIN_LEVEL, Status
+from onoff_jax.status import (
+    MAX_ALPHA,
+    MAX_COUNT,
+    MAX_LEVEL,
+    MIN_ALPHA,
+    MIN_CONTAINMENT,
+    MIN_LEVEL,
+    Status,
+)
 
 
 def count(name: str) -> Input:
@@ -36,7 +44,10 @@ ALPHA = Input(
     not_positive=Status.ALPHA_NOT_POSITIVE,
 )
 ALPHA_SIGMA = Input("alpha_sigma", 0, 1, 0.0, option=True, wording="a relative error")
-CONTAINMENT = Input("containment", 1e-8, 1, 1.0, option=True)
+CONTAINMENT, LEAKAGE = (
+    Input(name, least, 1, default, Status.BAD_SHARE, Status.BAD_SHARE, option=True)
+    for name, least, default in (("containment", MIN_CONTAINMENT, 1.0), ("leakage", 0, 0.0))
+)
 
 MEASUREMENT = N_ON, N_OFF, ALPHA
 UNCERTAIN_MEASUREMENT = *MEASUREMENT, ALPHA_SIGMA

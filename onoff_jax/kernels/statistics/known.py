@@ -16,8 +16,8 @@ from onoff_jax.kernels.posterior.shape import KNOWN, LEAST_BACKGROUND
 from onoff_jax.kernels.statistics import binomial, significance, systematic
 from onoff_jax.kernels.statistics.inputs import Measurement
 
-_LEAST_ERROR = 1e-12
-"""A smaller relative error changes no result."""
+_NEGLIGIBLE = 1e-9
+"""A relative error k changes results by the part k² (n + B) or so, which is left out below this."""
 
 
 def as_on_off(
@@ -25,7 +25,7 @@ def as_on_off(
 ) -> Measurement:
     """The on/off measurement that stands for a background of at least `least`."""
     xp = background.__array_namespace__()
-    exact = error < _LEAST_ERROR
+    exact = error**2 * (n_on + background + 1e3) < _NEGLIGIBLE
     n_off = xp.where(exact, KNOWN, xp.where(exact, 1.0, error) ** -2)
     alpha = xp.where(background < least, least, background) / n_off
     return Measurement(*xp.broadcast_arrays(n_on, n_off, alpha))

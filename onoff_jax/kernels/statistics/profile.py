@@ -4,6 +4,7 @@ Half its deviance, h(s), is convex, with its minimum 0 at the excess n_on − α
 is λ, the fitted counts are n_on/(1 − λ) and n_off/(1 + αλ). Signals may be negative, as in gammapy.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from onoff_jax.kernels.declaration import Input, Output, Regime, Solved, Statistic
-from onoff_jax.kernels.numerics.special import deviance
+from onoff_jax.kernels.numerics.special import deviance, exp
 from onoff_jax.kernels.statistics.inputs import (
     MEASUREMENT,
     UNCERTAIN_MEASUREMENT,
@@ -103,10 +104,16 @@ def rise(steps: int, *searches: tuple[Fit, Array]) -> tuple[Array, Array]:
         return (depth + transform) / new_slope, new_slope * state[0] - transform
 
     z = jnp.sqrt(2 * depth)
-    start = depth + jnp.minimum(z * jnp.sqrt(variance), alpha * n_off + z * jnp.sqrt(n_on))
+    # Within the depth, the off mean falls to between e⁻¹ and 1 times this part of n_off.
+    left = exp(-depth / jnp.maximum(n_off, 1e-100))
+    most = alpha * n_off * (1 - left / math.e) + z * jnp.sqrt(n_on)
+    start = depth + jnp.minimum(z * jnp.sqrt(variance), most)
     start = jnp.where(tilted, jnp.minimum(start, depth / slope), start)
     distance, risen = lax.fori_loop(0, steps, step, (start, start))
-    return distance, jnp.all(jnp.abs(risen - depth) <= SETTLED * depth, axis=0)
+    # Mirrored, a known background can make h too steep to follow, but the bounds then meet.
+    met = ~tilted & (start - alpha * n_off * (1 - left) < 1e-9 * start)
+    settled = met | (jnp.abs(risen - depth) <= SETTLED * depth)
+    return jnp.where(met, start, distance), jnp.all(settled, axis=0)
 
 
 def errors_and_limit(

@@ -68,7 +68,12 @@ def li_ma(n_on: Array, n_off: Array, alpha: Array) -> Array:
 
 
 def _bayes_factor(n_on: Array, n_off: Array, alpha: Array, alpha_sigma: Array) -> Solved:
-    log_b01 = stored(log_bayes_factor(n_on, n_off, alpha, alpha_sigma))
+    return with_z(log_bayes_factor(n_on, n_off, alpha, alpha_sigma))
+
+
+def with_z(log_b01: Array) -> Solved:
+    """ln B01 and its z-value."""
+    log_b01 = stored(log_b01)
     return Solved((log_b01, bayes_z(log_b01)), jnp.isfinite(log_b01))
 
 
@@ -101,7 +106,7 @@ EXCESS = Statistic(
     "excess",
     (*MEASUREMENT, ALPHA_SHIFT),
     (
-        Output("excess", "n_on - alpha n_off", in_counts=True),
+        Output("excess", "n_on - alpha n_off{over_share}", in_counts=True),
         Output(
             "li_ma",
             "significance of Li & Ma (1983), eq. 17, with the sign of the excess{without_error}",
