@@ -28,6 +28,7 @@ from onoff_jax.studies.counts import (
 )
 from onoff_jax.studies.designs import designed
 from onoff_jax.studies.rates import Detector
+from onoff_jax.studies.times import in_one_unit, with_unit
 
 _FEWEST_COUNTS = 1e-12
 
@@ -107,6 +108,7 @@ def distinguishability(
     device: str = "auto",
 ) -> Decision:
     """1 − κ/(1 − κ) under the equal-probability test, where κ is the mean of its two errors."""
+    _, mu_sig, mu_bkg, time = in_one_unit(mu_sig, mu_bkg, time)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, time=time, systematic=systematic)
     return _decide(_Experiment.equal_probability, rows, uncertain, device)
 
@@ -121,6 +123,7 @@ def correct_decision(
     device: str = "auto",
 ) -> Decision:
     """The probability 1 − κ of deciding rightly, at the n0 whose two errors are most alike."""
+    _, mu_sig, mu_bkg, time = in_one_unit(mu_sig, mu_bkg, time)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, time=time, systematic=systematic)
     return _decide(_Experiment.equal_tails, rows, uncertain, device)
 
@@ -135,6 +138,7 @@ def time_to_distinguish(
     device: str = "auto",
 ) -> Floats:
     """The time at which the distinguishability reaches `wanted`; inf if not within 1e10 counts."""
+    unit, mu_sig, mu_bkg = in_one_unit(mu_sig, mu_bkg)
     rows = Rows(mu_sig=mu_sig, mu_bkg=mu_bkg, alpha=1.0, wanted=wanted, systematic=systematic)
     check_probabilities("wanted", rows.arrays[3])
     check_range("systematic", rows.arrays[4], 0, 1)
@@ -149,7 +153,7 @@ def time_to_distinguish(
 
         return [_time_needed(enough, signal, 4 * background, signal + background, 1e-12)]
 
-    return for_good_rows(find, rows, 1, device)[0]
+    return with_unit(for_good_rows(find, rows, 1, device)[0], unit)
 
 
 def time_to_detect(
@@ -171,6 +175,9 @@ def time_to_detect(
     time too.
     """
     design, truth = designed(mu_sig, mu_bkg, alpha, background)
+    unit, truth["mu_sig"], truth["mu_bkg"] = in_one_unit(mu_sig, truth["mu_bkg"])
+    if design.known:
+        truth["background"] = in_one_unit(mu_sig, truth["background"])[2]
     detector = Detector(statistic, alpha_sigma, design)
     rows = Rows(**truth, chance=chance, threshold=threshold)
     check_probabilities("chance", rows.arrays[3])
@@ -193,7 +200,7 @@ def time_to_detect(
         hope = np.where(hopeless, 0.0, signal)
         return [_time_needed(enough, hope, variance, fastest, 1e-6)]
 
-    return for_good_rows(find, rows, 1, device, checked=design.checked)[0]
+    return with_unit(for_good_rows(find, rows, 1, device, checked=design.checked)[0], unit)
 
 
 def _time_needed(
