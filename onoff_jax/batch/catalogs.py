@@ -38,6 +38,9 @@ MEANINGS = {
     "n_on": "counts in the on region",
     "n_off": "counts in the off region",
     "alpha": "on exposure / off exposure",
+    "background": "the known background, in counts in the on region",
+    "containment": "the share of the source's counts in the on region",
+    "leakage": "the share of the source's counts in the off region",
 }
 
 
@@ -88,10 +91,15 @@ def catalog_job(
     elif part_rows < 1:
         raise InputError("A part needs at least one row; raise --part-rows.")
 
-    meanings, settings = MEANINGS.copy(), analysis.settings()
+    measured, settings = catalog.schema.measured, analysis.settings()
+    meanings = {name: text for name, text in MEANINGS.items() if name in ("name", *measured)}
     if reading.alpha_sigma:
-        meanings["alpha_sigma"], settings["alpha_sigma"] = "relative error on alpha", "by row"
-    meanings |= analysis.meanings(error_by_row=bool(reading.alpha_sigma))
+        uncertain = "the background" if reading.background else "alpha"
+        meanings["alpha_sigma"], settings["alpha_sigma"] = (
+            f"relative error on {uncertain}",
+            "by row",
+        )
+    meanings |= analysis.meanings(error_by_row=bool(reading.alpha_sigma), inputs=measured)
     if not catalog.schema.named:
         del meanings["name"]
     signals = tuple(analysis.signal_columns())
@@ -175,16 +183,14 @@ class _AnalyseBlock:
 
     def _columns(self, block: Block) -> dict[str, NDArray[Any]]:
         columns: dict[str, NDArray[Any]] = {} if block.name is None else {"name": block.name}
-        columns |= {"n_on": block.n_on, "n_off": block.n_off, "alpha": block.alpha}
-        errors = {} if block.alpha_sigma is None else {"alpha_sigma": block.alpha_sigma}
-        columns |= errors
-        others = block.n_off, block.alpha
+        row = block.measurement()
+        columns |= row
         if block.exposure is None:
-            return columns | self.analysis(block.n_on, *others, **errors)
+            return columns | self.analysis(**row)
 
         usable = np.isfinite(block.exposure) & (block.exposure > 0)
         # Withholding a count makes the engine blank the row, its grid included.
-        results = self.analysis(np.where(usable, block.n_on, np.nan), *others, **errors)
+        results = self.analysis(**row | {"n_on": np.where(usable, block.n_on, np.nan)})
         status = results.pop("status")
         status = np.where(usable | np.isnan(block.exposure), status, np.uint8(Status.BAD_ARGUMENT))
         rates = {f"{name}_{self.kind}": results[name] / block.exposure for name in self.signals}

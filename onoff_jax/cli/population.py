@@ -93,7 +93,7 @@ def population(
     size = np.ones(len(block)) if block.exposure is None else block.exposure
     errors: dict[str, Any] = {"alpha_sigma": alpha_sigma, "device": device}
     with warnings.catch_warnings(record=True, action="always", category=BadRowsWarning) as caught:
-        rows = block.n_on, block.n_off, block.alpha
+        rows = block.on_off()
         joint = joint_flux(*rows, exposure=size, hpd=hpd, upper_limit=upper_limit, **errors)
     if caught and not output:
         typer.echo(f"warning: {caught[0].message}.".replace("give NaN", "take no part"), err=True)
@@ -132,7 +132,8 @@ def _selection(found: "Population", block: "Block", rate: float, top: int) -> st
 
     chosen = np.flatnonzero(found.select(rate))
     text = f"{'selected':<24}{plural(len(chosen), 'row')}, at a false-discovery rate of {rate:g}"
-    deficit = block.alpha[chosen] * block.n_off[chosen] - block.n_on[chosen]
+    n_on, n_off, alpha = block.on_off()
+    deficit = alpha[chosen] * n_off[chosen] - n_on[chosen]
     best = chosen[np.lexsort((deficit, found.p_value[chosen]))[:top]]
     names = [""] * len(best) if block.name is None else as_text(block.name[best])
     lines = [
@@ -147,7 +148,7 @@ def _selection(found: "Population", block: "Block", rate: float, top: int) -> st
         ]
     ]
     for name, i in zip(names, best, strict=True):
-        counts = (f"{x[i]:.11g}" for x in (block.n_on, block.n_off))
-        others = (f"{x[i]:.4g}" for x in (block.alpha, found.p_value, found.probability))
+        counts = (f"{x[i]:.11g}" for x in (n_on, n_off))
+        others = (f"{x[i]:.4g}" for x in (alpha, found.p_value, found.probability))
         lines.append([printable(name), str(i), *counts, *others])
     return f"{text}\n\n{aligned(lines)}" if len(best) else text

@@ -29,7 +29,7 @@ def run(
     prior: options.Prior = "jeffreys",
     alpha_sigma: Annotated[
         str,
-        typer.Option(metavar="VALUE|COLUMN", help="Relative error on alpha, such as 0.05."),
+        typer.Option(metavar="VALUE|COLUMN", help="Relative error on alpha or the background."),
     ] = "0",
     with_: options.With = "",
     device: options.Device = "auto",
@@ -37,6 +37,16 @@ def run(
     n_on: options.NOn = None,
     n_off: options.NOff = None,
     alpha: options.Alpha = None,
+    background: Annotated[
+        str | None,
+        options.reading("COLUMN", "A known background in the on region, in place of off counts."),
+    ] = None,
+    containment: Annotated[
+        str | None, options.reading("COLUMN|VALUE", "The source's share in the on region.")
+    ] = None,
+    leakage: Annotated[
+        str | None, options.reading("COLUMN|VALUE", "The source's share in the off region.")
+    ] = None,
     name: options.Name = None,
     exposure: Annotated[
         str | None,
@@ -108,6 +118,9 @@ def run(
         n_on=n_on,
         n_off=n_off,
         alpha=alpha,
+        background=background,
+        containment=containment,
+        leakage=leakage,
         name=name,
         exposure=exposure,
         group_by=group_by,

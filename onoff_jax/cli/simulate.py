@@ -88,7 +88,7 @@ def simulate(
             given = RateTable.read(table, signal or "mu_sig", background or "mu_bkg", alpha)
             studies.prepare(plot, overwrite, given.stamps)  # The table may link to other files.
             rates = given.block
-            survey = Survey.of(rates.n_on, rates.n_off, rates.alpha, size, fraction, seed)
+            survey = Survey.of(*rates.on_off(), size, fraction, seed)
             job = simulation_job(survey, analysis, part_rows, given)
         else:
             size = 10**5 if size is None else size

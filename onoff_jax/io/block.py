@@ -11,6 +11,8 @@ from onoff_jax.io.text_size import concatenate_values
 
 FAULT = "fault"
 """The extra column that says why a spectrum cannot be used."""
+SHARES = "containment", "leakage"
+MEASURED = "n_on", "n_off", "alpha", "background", *SHARES, "alpha_sigma"
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,8 @@ class Block:
     """Consecutive rows of a catalog. A missing, masked or unreadable number is NaN.
 
     All blocks of a catalog have the same `extra` columns, in the same order and with the same
-    types and units; rows from a file that lacks one of them are masked in it. Likewise `name`,
-    `exposure` and `alpha_sigma` are None in all blocks or in none. Only these differ between
+    types and units; rows from a file that lacks one of them are masked in it. Likewise the other
+    columns are None in all blocks or in none. Only these differ between
     blocks: the width of text, and whether a column has a mask. A block may have no rows.
 
     Extra columns are one-dimensional, and hold booleans, integers, floats or text. Those of a
@@ -47,19 +49,34 @@ class Block:
     """
 
     n_on: NDArray[np.float64]
-    n_off: NDArray[np.float64]
-    alpha: NDArray[np.float64]
+    n_off: NDArray[np.float64] | None = None
+    alpha: NDArray[np.float64] | None = None
     name: NDArray[np.bytes_] | None = None
     exposure: NDArray[np.float64] | None = None
     extra: dict[str, Column] = field(default_factory=dict)
     alpha_sigma: NDArray[np.float64] | None = None
+    background: NDArray[np.float64] | None = None
+    """A known one, in place of `n_off` and `alpha`."""
+    containment: NDArray[np.float64] | None = None
+    leakage: NDArray[np.float64] | None = None
 
     def __len__(self) -> int:
         return len(self.n_on)
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        """Those of n_on, n_off, alpha, name, exposure and alpha_sigma that the block has."""
-        names = ("n_on", "n_off", "alpha", "name", "exposure", "alpha_sigma")
+        """All that the block has, but for the extra ones."""
+        return self._present(*MEASURED, "name", "exposure")
+
+    def measurement(self) -> dict[str, NDArray[np.float64]]:
+        """The columns that `analyze` takes, by its names for them."""
+        return self._present(*MEASURED)
+
+    def on_off(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+        """n_on, n_off and alpha, of a catalog that was read without a known background."""
+        assert self.n_off is not None and self.alpha is not None
+        return self.n_on, self.n_off, self.alpha
+
+    def _present(self, *names: str) -> dict[str, NDArray[Any]]:
         return {name: values for name in names if (values := getattr(self, name)) is not None}
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from onoff_jax.errors import BadRowsWarning, InputError
-from onoff_jax.io.block import FAULT, Block, Column, concatenate
+from onoff_jax.io.block import FAULT, SHARES, Block, Column, concatenate
 from onoff_jax.io.files import reading
 from onoff_jax.io.inputs import Attempt, as_inputs, open_inputs
 from onoff_jax.io.ogip.links import KEYWORDS
@@ -160,9 +160,9 @@ def open_catalog(sources: Any, options: ReadOptions) -> Catalog:
 def read_catalog(sources: Any, **options: Any) -> Block:
     """Read one or more tables, spectra or gammapy datasets into memory, as `onoff run` does.
 
-    The options are the fields of `ReadOptions`; `alpha` may also be a number, and `energy` two
-    Quantities. The result has `n_on`, `n_off`, `alpha`, `name`, `exposure`, and the other columns
-    in `extra`.
+    The options are the fields of `ReadOptions`; `alpha` and the shares may also be numbers, and
+    `energy` two Quantities. The result has `n_on`, `n_off`, `alpha`, `name`, `exposure`, and the
+    other columns in `extra`. Its `measurement()` gives the arguments of `analyze` by name.
     """
     catalog = open_catalog(sources, ReadOptions(**options))
     if catalog.complaint:
@@ -177,6 +177,9 @@ def _check(options: ReadOptions) -> None:
         ("stack", "group_by", "both sum the rows"),
         ("stack", "per_group", "ask for one row and for many"),
         ("stack", "name", "both name the row"),
+        ("background", "n_off", "both give the background"),
+        ("background", "alpha", "do not go together, since a known background has no off region"),
+        ("background", "leakage", "do not go together, since a known background has no off region"),
     ):
         if getattr(options, first) and getattr(options, second):
             raise InputError(f"`{first}` and `{second}` {reason}; give one of them.")
@@ -193,6 +196,11 @@ def _select(table: Table, options: ReadOptions) -> Selection:
     if not table.is_spectrum and (given := [n for n in _FOR_SPECTRA if getattr(options, n)]):
         raise InputError(
             f"{table.source} is a table, not a spectrum or a list of them; leave out `{given[0]}`."
+        )
+    if table.is_spectrum and options.background:
+        raise InputError(
+            f"{table.source} is a spectrum, and `background` names a table's column; "
+            "give a background spectrum as `background_file`."
         )
     return select(table, replace(options, exposure="exposure") if options.flux else options)
 
@@ -213,6 +221,10 @@ def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
     def kept(table: Table) -> tuple[str, ...]:
         return (FAULT,) if table.is_spectrum and FAULT in table.fields else ()
 
+    if not catalog.schema.has_exposure and any(it.shares_vary for _, it in catalog.tables):
+        raise InputError(
+            "A sum weights each row's `containment` and `leakage` by its exposure; give `exposure`."
+        )
     tables = tuple((table, replace(it, kept=kept(table))) for table, it in catalog.tables)
     bare = replace(catalog, schema=Schema.of([it for _, it in tables]), tables=tables)
     blocks = bare.blocks()
@@ -220,7 +232,10 @@ def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
         blocks = (replace(block, name=np.full(len(block), b"stack")) for block in blocks)
     sums = sum_by_name(blocks)
     columns = {name: Column(values) for name, values in sums.columns().items()} | sums.extra
-    options = ReadOptions(name="name")
+    roles: dict[str, Any] = {
+        name: name for name in ("name", "background", *SHARES) if name in columns
+    }
+    options = ReadOptions(**roles)
     if sums.exposure is not None:
         columns["exposure"] = Column(sums.exposure, unit=catalog.exposure_unit)
         options = replace(options, exposure="exposure")

@@ -69,6 +69,12 @@ class ReadOptions:
     """Leave out the channels of QUALITY 2."""
     stack: bool = False
     """Sum all rows into one."""
+    background: str | None = None
+    """The column of known backgrounds in the on region, in place of `n_off` and `alpha`."""
+    containment: str | None = None
+    """A column or a value: the share of the source's counts that fall in the on region."""
+    leakage: str | None = None
+    """Likewise for the off region."""
 
     @property
     def is_summed(self) -> bool:
@@ -89,7 +95,7 @@ def _paths(given: Any) -> str | tuple[str, ...]:
 
 
 _AS_TEXT: dict[str, Callable[[Any], object]] = {
-    "alpha": str,
+    **dict.fromkeys(("alpha", "containment", "leakage"), str),
     "energy": band_text,
     **dict.fromkeys(("background_file", "rmf", "arf"), _paths),
 }

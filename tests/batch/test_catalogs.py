@@ -31,11 +31,11 @@ def job_of(path):
 def stand_in():
     """A context in which the analysis only copies its inputs once, and fills its outputs."""
 
-    def copy(analysis, *inputs):
-        uploaded = [np.copy(values) for values in inputs]
+    def copy(analysis, **inputs):
+        uploaded = [np.copy(values) for values in inputs.values()]
         names = [name for name in analysis.meanings() if name != "status"]
         columns = {name: uploaded[i % len(inputs)].copy() for i, name in enumerate(names)}
-        return columns | {"status": np.zeros(len(inputs[0]), np.uint8)}
+        return columns | {"status": np.zeros(len(uploaded[0]), np.uint8)}
 
     return patch.object(Analysis, "__call__", copy)
 

@@ -58,8 +58,8 @@ def matches(columns: Iterable[str], names: Collection[str]) -> list[str]:
 
 
 def count_columns(columns: Collection[str], options: ReadOptions) -> list[str]:
-    """A column for the on counts and one for the off counts, as far as there are any."""
-    wanted = ((options.n_on, "n_on"), (options.n_off, "n_off"))
+    """The columns of on counts, and of off counts or the background, as far as there are any."""
+    wanted = ((options.n_on, "n_on"), (options.n_off or options.background, "n_off"))
     found = (matches(columns, [given] if given else NAMES[role]) for given, role in wanted)
     return [candidates[0] for candidates in found if candidates]
 
@@ -104,7 +104,10 @@ def unresolved(source: str, columns: Collection[str], found: Mapping[str, list[s
         scaled = [name for name in like if key(name) == "background"]
         like = [name for name in like if name not in scaled]
         notes = [f"candidates: {listing(like)}"] if like else []
-        notes += [f"'{name}' is already scaled, and is not n_off" for name in scaled]
+        notes += [
+            f"'{name}' is already scaled, and is not n_off: if it is known, name it as `background`"
+            for name in scaled
+        ]
         faults.append(f"{role} is missing" + (f" ({'; '.join(notes)})" * bool(notes)))
         show_all |= not like
     advice = " ".join(

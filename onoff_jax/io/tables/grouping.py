@@ -1,13 +1,13 @@
 """Summing the observations of each source."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.block import FAULT, Block, Column
+from onoff_jax.io.block import FAULT, SHARES, Block, Column
 from onoff_jax.io.text_size import concatenate_values
 from onoff_jax.sums import Floats, Sums
 
@@ -21,7 +21,10 @@ class _Groups(NamedTuple):
     name: NDArray[np.bytes_]
     sums: Sums
     observations: NDArray[np.int64]
-    exposure: Floats | None
+    totals: dict[str, Floats]
+    """Plain sums: the exposure, and the source's shares with their weight."""
+    is_known: bool
+    """Whether the background is."""
 
 
 def sum_by_name(blocks: Iterable[Block]) -> Block:
@@ -41,29 +44,57 @@ def sum_by_name(blocks: Iterable[Block]) -> Block:
         extra[FAULT] = Column(
             np.where(is_empty, b"None of its spectra can be used.", b""), ~is_empty
         )
-    n_on, n_off, alpha = (np.where(is_empty, np.nan, x) for x in groups.sums.measurement())
-    return Block(n_on, n_off, alpha, groups.name, groups.exposure, extra)
+    measured = {name: np.where(is_empty, np.nan, x) for name, x in _measurement(groups).items()}
+    return Block(**measured, name=groups.name, exposure=groups.totals.get("exposure"), extra=extra)
 
 
 def _each_row(block: Block) -> _Groups:
     assert block.name is not None
     # Rows without a name belong to no one source, so their sum means nothing.
     n_on = np.where(block.name == b"", np.nan, block.n_on)
-    exposure = block.exposure
-    if exposure is not None:
-        exposure = np.where(exposure >= 0, exposure, np.nan)
-    sums = Sums.of(n_on, block.n_off, block.alpha)
+    # Known backgrounds add up as off counts with an alpha of 1 do.
+    ones = np.ones(len(block))
+    off, alpha = block.on_off()[1:] if block.background is None else (block.background, ones)
+    sums, totals = Sums.of(n_on, off, alpha), {}
+    if block.exposure is not None:
+        totals["exposure"] = np.where(block.exposure >= 0, block.exposure, np.nan)
+    totals |= _weighted_shares(block, alpha, totals.get("exposure", ones))
     counted = np.ones(len(block), bool)
     if FAULT in block.extra:
         counted = block.extra[FAULT].missing
         nothing = Sums.of(*np.array([[0], [0], [np.finfo(float).tiny]]))
         sums = Sums(*(np.where(counted, *pair) for pair in zip(sums, nothing, strict=True)))
-        exposure = None if exposure is None else np.where(counted, exposure, 0)
-    return _Groups(block.name, sums, counted.astype(np.int64), exposure)
+        totals = {name: np.where(counted, x, 0) for name, x in totals.items()}
+    return _Groups(block.name, sums, counted.astype(np.int64), totals, block.background is not None)
+
+
+def _weighted_shares(block: Block, alpha: Floats, weight: Floats) -> dict[str, Floats]:
+    """What a steady source adds to the on counts and to the background. A bad row gives NaN."""
+    shares = {name: x for name, x in block.measurement().items() if name in SHARES}
+    if not shares:
+        return {}
+    f, g = shares.get("containment", 1.0), shares.get("leakage", 0.0)
+    with np.errstate(invalid="ignore", over="ignore"):
+        weight = np.where((f <= 1) & (g >= 0) & (g <= 1) & (f > alpha * g), weight, np.nan)
+        terms = {"containment": weight * f, "leakage": weight * alpha * g}
+    return {name: terms[name] for name in shares} | {"weight": weight}
+
+
+def _measurement(groups: _Groups) -> dict[str, Any]:
+    n_on, n_off, alpha = groups.sums.measurement()
+    if groups.is_known:
+        measured = {"n_on": n_on, "background": groups.sums.background}
+    else:
+        measured = {"n_on": n_on, "n_off": n_off, "alpha": alpha}
+    with np.errstate(invalid="ignore", divide="ignore"):
+        for name, scale in zip(SHARES, (np.ones_like(alpha), alpha), strict=True):
+            if name in groups.totals:
+                measured[name] = groups.totals[name] / (groups.totals["weight"] * scale)
+    return measured
 
 
 def _merge(parts: Sequence[_Groups]) -> _Groups:
-    name, sums, observations, exposure = zip(*parts, strict=True)
+    name, sums, observations, totals, is_known = zip(*parts, strict=True)
     names, first, group = np.unique(
         concatenate_values(name), return_index=True, return_inverse=True
     )
@@ -78,5 +109,9 @@ def _merge(parts: Sequence[_Groups]) -> _Groups:
         names[order],
         Sums(*map(np.concatenate, zip(*sums, strict=True))).add(group),
         np.bincount(group, np.concatenate(observations)).astype(np.int64),
-        None if exposure[0] is None else np.bincount(group, np.concatenate(exposure)).astype(float),
+        {
+            key: np.bincount(group, np.concatenate([each[key] for each in totals])).astype(float)
+            for key in totals[0]
+        },
+        is_known[0],
     )

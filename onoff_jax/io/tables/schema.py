@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from onoff_jax.io.block import Block, Column
+from onoff_jax.io.block import MEASURED, Block, Column
 from onoff_jax.io.tables.selection import Selection, as_text
 from onoff_jax.io.tables.table import TEXT, Field
 from onoff_jax.io.units import conversion
@@ -17,7 +17,8 @@ class Schema:
     has_exposure: bool
     exposure_unit: str | None
     extra: dict[str, Field]
-    has_alpha_sigma: bool
+    measured: tuple[str, ...]
+    """The names of the measurement's columns, which the options fix for all files."""
 
     @classmethod
     def of(cls, selections: Sequence[Selection]) -> "Schema":
@@ -30,8 +31,8 @@ class Schema:
         for unit in units:
             conversion(unit, units[0], "one file's exposure")
         named = any(selection.name for selection in selections)
-        uncertain = any(selection.alpha_sigma for selection in selections)
-        return cls(named, bool(units), units[0] if units else None, extra, uncertain)
+        measured = tuple(role for role in MEASURED if role in selections[0].chosen())
+        return cls(named, bool(units), units[0] if units else None, extra, measured)
 
     def conform(self, block: Block, selection: Selection) -> Block:
         """One file's rows, with the columns of all files."""
@@ -49,13 +50,10 @@ class Schema:
     def empty(self) -> Block:
         none = np.empty(0)
         return Block(
-            none,
-            none,
-            none,
-            np.empty(0, TEXT) if self.named else None,
-            none if self.has_exposure else None,
-            {label: _cast(None, field, 0) for label, field in self.extra.items()},
-            none if self.has_alpha_sigma else None,
+            **dict.fromkeys(self.measured, none),
+            name=np.empty(0, TEXT) if self.named else None,
+            exposure=none if self.has_exposure else None,
+            extra={label: _cast(None, field, 0) for label, field in self.extra.items()},
         )
 
 

@@ -19,6 +19,7 @@ from onoff_jax.kernels.measurements.derived import Given, in_whole_counts
 from onoff_jax.kernels.measurements.kind import Kind
 from onoff_jax.kernels.numerics.complex import arctan2
 from onoff_jax.kernels.numerics.special import log
+from onoff_jax.kernels.posterior.axes import furthest_point
 from onoff_jax.kernels.posterior.shape import Law
 from onoff_jax.kernels.posterior.two_cuts.ratio import NO_CUT, Ratio
 from onoff_jax.kernels.posterior.two_cuts.solver import CUT_SOLVERS, CutSolver
@@ -54,12 +55,20 @@ def _last_odds(alpha: Array, effective_alpha: Array, containment: Array, leakage
     return jnp.where(leaks, gap * effective_alpha / (1 + effective_alpha), NO_CUT)
 
 
-def _is_whole(last: Array, law: Law) -> Array:
+def _is_whole(last: Array, law: Law, *_: Array) -> Array:
     return Ratio(*law[:3], last).is_whole
 
 
+def _is_whole_at(last: Array, law: Law, signal: Array) -> Array:
+    return Ratio(*law[:3], last).is_whole_at(signal)
+
+
+def _is_whole_on_grid(last: Array, law: Law) -> Array:
+    return _is_whole_at(last, law, furthest_point(law))
+
+
 def _with_second_cut(
-    base: Statistic, own: list[Regime], plain: Callable[[Array, Law], Array] = _is_whole
+    base: Statistic, own: list[Regime], plain: Callable[..., Array] = _is_whole
 ) -> Statistic:
     """A statistic of the posterior: the base's regimes for the `plain` rows, and then its own."""
 
@@ -69,7 +78,9 @@ def _with_second_cut(
 
     def if_plain(regime: Regime) -> Regime:
         def suits(last: Array, law: Law, *others: Array) -> Array:
-            return plain(last, law) & (regime.suits(law, *others) if regime.suits else True)
+            return plain(last, law, *others) & (
+                regime.suits(law, *others) if regime.suits else True
+            )
 
         return regime._replace(solve=lambda _, *row: regime.solve(*row), suits=suits)
 
@@ -87,8 +98,8 @@ def _grid(points: int) -> Grid:
         return tuple(x.T for x in values)
 
     own = [Regime(partial(x.grid, points), tile=2, expand=transposed) for x in CUT_SOLVERS]
-    by_weights, by_points = posterior.grid(points)
-    return Grid(_with_second_cut(by_weights, []), _with_second_cut(by_points, own))
+    pairs = zip(posterior.grid(points), ([], own), strict=True)
+    return Grid(*(_with_second_cut(*pair, _is_whole_on_grid) for pair in pairs))
 
 
 def _prepare_odds(
@@ -134,9 +145,8 @@ _VERSIONS = {
     posterior.SUMMARY: _with_second_cut(posterior.SUMMARY, _regimes(CutSolver.summary)),
     posterior.QUANTILE: _with_second_cut(posterior.QUANTILE, _regimes(CutSolver.quantile)),
     posterior.CDF: _with_second_cut(posterior.CDF, _regimes(CutSolver.cdf)),
-    # Far enough into the tail, any leak matters to the density.
     posterior.LOG_DENSITY: _with_second_cut(
-        posterior.LOG_DENSITY, _regimes(CutSolver.log_density), lambda last, _: last >= NO_CUT
+        posterior.LOG_DENSITY, _regimes(CutSolver.log_density), _is_whole_at
     ),
     # Without a signal nothing leaks.
     binomial.Z_BI: binomial.Z_BI,

@@ -72,7 +72,7 @@ class FromZero(Polynomial):
     near_zero = 1e-6
 
     def fit(self, law: Law) -> tuple[Array, ...]:
-        return (reach(_DEPTH, *law[:3]),)
+        return (furthest_point(law),)
 
     def powers(self, *parameters: Array) -> list[Array]:
         (high,), rest = parameters, 1 - self.start
@@ -120,6 +120,11 @@ class Sinh(Axis):
         return low + growth * (rising + falling / (1 + growth))
 
 
+def furthest_point(law: Law) -> Array:
+    """About the largest signal of any grid."""
+    return reach(_DEPTH, *law[:3])
+
+
 def _support(law: Law) -> tuple[Array, Array]:
     """The first and the last signal of a grid."""
     a, b, alpha, _ = law
@@ -133,7 +138,7 @@ def _support(law: Law) -> tuple[Array, Array]:
         return jnp.maximum(s + x * expm1((value - target) / (saddle.rate * x)), 0.0)
 
     left = jnp.maximum(mean - 0.8 * jnp.sqrt(2 * _DEPTH * (a + alpha**2 * b)), 0.2 * mean)
-    right = reach(_DEPTH, a, b, alpha)
+    right = furthest_point(law)
     start = jnp.where(column(np.array([True, False]), a), jnp.maximum(left, 0.0), right)
     low, high = lax.fori_loop(0, 2, refine, start)
     return jnp.where(mean > 1, low, 0.0), high

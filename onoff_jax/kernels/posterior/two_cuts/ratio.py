@@ -14,7 +14,8 @@ from numpy.polynomial.legendre import legvander
 
 from onoff_jax.kernels.numerics.brackets import extents
 from onoff_jax.kernels.numerics.nodes import Table, column, gauss_legendre, stored
-from onoff_jax.kernels.numerics.special import exp, expm1, log1p, log_near_one
+from onoff_jax.kernels.numerics.special import exp, expm1, log, log1p, log_near_one
+from onoff_jax.kernels.posterior.density import peak_of_integrand
 
 DEPTH = 32.0
 """Integrals end where their integrand has fallen by exp(−depth)."""
@@ -52,6 +53,16 @@ class Ratio(NamedTuple):
     def is_whole(self) -> Array:
         """Whether the second cut removes nothing that matters."""
         return self.fall(self.cuts[1]) > _HARMLESS
+
+    def is_whole_at(self, d: Array) -> Array:
+        """Whether it also leaves the density at X − αY = d, which far into the tail it does not.
+
+        Given d, the density of ln Y falls below its peak at least as that of Gamma(b − ½) does.
+        """
+        inside = jnp.where(d > 0, d, 1.0)
+        part = inside / ((1 + self.alpha) * self.last * peak_of_integrand(inside, *self[:3]))
+        deep = (part < 1) & ((self.b - 0.5) * (part - 1 - log(part)) > _HARMLESS)
+        return (self.last >= NO_CUT) | (self.is_whole & deep)
 
     def offset(self, odds: Array, beyond_peak: Array | None = None) -> Array:
         """δ at some odds. A narrow peak needs their distance from it to full precision."""
