@@ -3,7 +3,15 @@
 from typing import NamedTuple
 
 from onoff_jax.kernels.declaration import Input, Values
-from onoff_jax.status import MAX_ALPHA, MAX_COUNT, MAX_LEVEL, MIN_ALPHA, MIN_LEVEL, Status
+from onoff_jax.status import (
+    MAX_ALPHA,
+    MAX_COUNT,
+    MAX_LEVEL,
+    MIN_ALPHA,
+    MIN_CONTAINMENT,
+    MIN_LEVEL,
+    Status,
+)
 
 
 def count(name: str) -> Input:
@@ -26,7 +34,7 @@ def free(*names: str) -> tuple[Input, ...]:
     return tuple(Input(name, checked=False) for name in names)
 
 
-N_ON, N_OFF = count("n_on"), count("n_off")
+N_ON, N_OFF, BACKGROUND = count("n_on"), count("n_off"), count("background")
 ALPHA = Input(
     "alpha",
     MIN_ALPHA,
@@ -36,6 +44,10 @@ ALPHA = Input(
     not_positive=Status.ALPHA_NOT_POSITIVE,
 )
 ALPHA_SIGMA = Input("alpha_sigma", 0, 1, 0.0, option=True, wording="a relative error")
+CONTAINMENT, LEAKAGE = (
+    Input(name, least, 1, default, Status.BAD_SHARE, Status.BAD_SHARE, option=True)
+    for name, least, default in (("containment", MIN_CONTAINMENT, 1.0), ("leakage", 0, 0.0))
+)
 
 MEASUREMENT = N_ON, N_OFF, ALPHA
 UNCERTAIN_MEASUREMENT = *MEASUREMENT, ALPHA_SIGMA
