@@ -20,9 +20,11 @@ from .engine.result import Result as Result
 from .errors import BadRowsWarning as BadRowsWarning
 from .errors import InputError as InputError
 from .io.catalog import read_catalog as read_catalog
+from .io.results.export import export_results as export_results
 from .io.results.reader import read_results as read_results
 from .plots.catalog import plot_comparison as plot_comparison
 from .plots.catalog import plot_significances as plot_significances
+from .plots.maps import plot_map as plot_map
 from .plots.posterior import plot_posterior as plot_posterior
 from .plots.posterior import plot_row as plot_row
 from .plots.signals import plot_signals as plot_signals
@@ -36,6 +38,9 @@ from .plots.studies import plot_planning as plot_planning
 from .plots.studies import plot_population as plot_population
 from .plots.studies import plot_roc as plot_roc
 from .plots.studies import plot_survey as plot_survey
+from .sky.maps import analyze_map as analyze_map
+from .sky.maps import run_map as run_map
+from .sky.peaks import find_peaks as find_peaks
 from .status import Status as Status
 from .studies.flux import joint_flux as joint_flux
 from .studies.hypotheses import association_table as association_table

@@ -15,6 +15,7 @@ from onoff_jax.errors import InputError, printable
 COMMANDS = (
     "calc",
     "run",
+    "map",
     "show",
     "export",
     "merge",

@@ -17,7 +17,10 @@ def export(
     ],
     overwrite: Overwrite = False,
 ) -> None:
-    """Write the results, and the input's other columns, as CSV, ECSV, FITS or Parquet."""
+    """Write the results, and the input's other columns, as CSV, ECSV, FITS or Parquet.
+
+    As FITS a map gets an image extension for each column, with the WCS.
+    """
     from onoff_jax.io.results.export import export_results
 
     with warnings.catch_warnings(record=True, action="always", category=ExportWarning) as caught:

@@ -1,4 +1,4 @@
-"""`onoff plot`: a posterior, a light curve or spectrum, or a catalog at a glance."""
+"""`onoff plot`: a posterior, a light curve or spectrum, a map, or a catalog at a glance."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,7 +12,7 @@ from onoff_jax.errors import InputError
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_POSTERIOR, _SIGNALS = "One posterior", "A light curve or spectrum"
+_POSTERIOR, _SIGNALS, _MAP = "One posterior", "A light curve or spectrum", "A map"
 
 
 def _option(panel: str, metavar: str, text: str) -> Any:
@@ -59,10 +59,16 @@ def plot(
     log: Annotated[
         bool, typer.Option("--log", help="Logarithmic axes.", rich_help_panel=_SIGNALS)
     ] = False,
+    column: Annotated[
+        str | None, _option(_MAP, "NAME", "The column to draw; by default li_ma.")
+    ] = None,
+    plane: Annotated[
+        int | None, _option(_MAP, "N", "Of a cube, from 0; by default that of the highest peak.")
+    ] = None,
 ) -> None:
-    """Draw a posterior, a light curve or spectrum, or a whole catalog.
+    """Draw a posterior, a light curve or spectrum, a map, or a whole catalog.
 
-    A result file with no other option gives the catalog at a glance.
+    A result file with no other option gives the map or the catalog at a glance.
     """
     from matplotlib.figure import Figure
 
@@ -83,6 +89,9 @@ def plot(
         raise InputError(f"{_flag(curve)} is for a light curve or spectrum; add --x")
     if row is not None and (name is not None or len(source) == 3):
         raise InputError("give one of --row, --name and a measurement")
+    image = _given(column=column, plane=plane)
+    if image and (one or x is not None):
+        raise InputError(f"{_flag(image)} is for a whole map; leave it out")
     format_of(output)
     check_output(output, overwrite=overwrite, inputs=source)
 
@@ -103,7 +112,7 @@ def plot(
         figure.set_size_inches(8, 4.5)
         plot_signals(source[0], x, **curve, ax=figure.add_subplot())
     else:
-        _at_a_glance(figure, source[0])
+        _at_a_glance(figure, source[0], image)
     save(figure, output, overwrite=overwrite)
     typer.echo(f"Wrote {output}.")
 
@@ -116,9 +125,23 @@ def _flag(given: dict[str, Any]) -> str:
     return "--" + next(iter(given)).replace("_", "-")
 
 
-def _at_a_glance(figure: "Figure", path: str) -> None:
+def _at_a_glance(figure: "Figure", path: str, image: dict[str, Any]) -> None:
+    from onoff_jax.io.results.reader import read_results
     from onoff_jax.plots.catalog import plot_comparison, plot_significances
 
+    if read_results(path).kind == "map":
+        from onoff_jax.plots.maps import plot_map
+
+        figure.set_size_inches((8.5, 7) if "column" in image else (13.5, 7))
+        if "column" in image:
+            plot_map(path, **image, ax=figure.add_subplot())
+        else:
+            places = figure.add_gridspec(5, 2, width_ratios=(5, 3))
+            plot_map(path, **image, ax=figure.add_subplot(places[:, 0]))
+            plot_significances(path, ax=figure.add_subplot(places[1:4, 1]))
+        return
+    if image:
+        raise InputError(f"{_flag(image)} is for a result of `onoff map`; leave it out")
     figure.set_size_inches(11, 4.5)
     plot_significances(path, ax=figure.add_subplot(1, 2, 1))
     plot_comparison(path, ax=figure.add_subplot(1, 2, 2))

@@ -1,6 +1,7 @@
 """`onoff show`: a result file's summary and its most significant rows."""
 
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,6 +13,17 @@ if TYPE_CHECKING:
     from onoff_jax.io.results.reader import Results
     from onoff_jax.studies.summary import Summary
 
+_MEASUREMENT = {
+    "n_on": ".11g",
+    "n_off": ".11g",
+    "alpha": ".4g",
+    "background": ".5g",
+    "containment": ".4g",
+    "leakage": ".4g",
+    "log_b01": ".2f",
+}
+_BOUNDS = dict.fromkeys(("mode", "hpd_low", "hpd_high", "upper_limit"), ".2f")
+
 
 def show(
     results: ResultFile,
@@ -19,26 +31,62 @@ def show(
     threshold: Annotated[float, options.real("The bayes_z of a detection.")] = 5.0,
     trials: Annotated[
         float | None,
-        typer.Option(min=1, help="Independent trials; by default the number of good rows."),
+        typer.Option(min=1, help="Independent trials; by default the good rows, or a map's own."),
     ] = None,
 ) -> None:
-    """Summarize a result file, and list its most significant rows."""
+    """Summarize a result file, and list its most significant rows or a map's peaks."""
     from onoff_jax.io.results.reader import read_results
     from onoff_jax.studies.summary import summarize
 
     file = read_results(results)
-    summary = summarize(file, top=top, threshold=threshold)
+    is_map = file.kind == "map" and "shard" not in file.attrs
+    summary = summarize(file, top=0 if is_map else top, threshold=threshold)
     bad = len(file) - summary.good
-    typer.echo(f"{results}: {plural(len(file), 'row')}, {summary.good:,} good, {bad:,} bad")
+    size = plural(len(file), "row")
+    if is_map:
+        size = f"a map of {' × '.join(map(str, file.whole_map().shape[::-1]))} pixels"
+    typer.echo(f"{results}: {size}, {summary.good:,} good, {bad:,} bad")
     for code, count in summary.bad.items():
         typer.echo(f"  {count:,} with status {code}: {file.attrs['status'].get(str(code))}")
     for line in _description(file):
         typer.echo(printable(line))
-    typer.echo(f"Detections (bayes_z >= {threshold:g}, before trials): {summary.detections:,}")
-    if len(summary.top):
+    what = "Pixels" if is_map else "Detections"
+    typer.echo(f"{what} (bayes_z >= {threshold:g}, before trials): {summary.detections:,}")
+    if is_map:
+        _show_peaks(file, top, trials)
+    elif len(summary.top):
         trials = trials or summary.good
         typer.echo(f"\nMost significant rows, with trials = {trials:,.15g}:")
         typer.echo(_table(summary, trials))
+
+
+def _show_peaks(file: "Results", top: int, trials: float | None) -> None:
+    from onoff_jax.sky.peaks import FALSE_ALARM, find_peaks
+
+    peaks = find_peaks(file, top=top, trials=trials)
+    typer.echo(
+        f"Trials: {FALSE_ALARM:.0%} of empty maps reach li_ma = {peaks.threshold:.2f}, "
+        f"as in {peaks.trials:,.0f} independent trials"
+    )
+    typer.echo(f"Separate peaks that reach it: {peaks.significant:,}")
+    typer.echo(
+        f"Away from them li_ma has a mean of {peaks.mean:.2f} and a width of {peaks.width:.2f}, "
+        f"in {plural(peaks.pixels, 'pixel')}"
+    )
+    if not len(rows := peaks.table[:top]):
+        return
+    place = rows.colnames[: rows.colnames.index("after_trials")]
+    columns = [
+        [
+            name.removesuffix("_pixel"),
+            *(format(x, ".5f" if rows[name].unit else "") for x in rows[name]),
+        ]
+        for name in place
+    ]
+    columns += _cells(rows, rows.colnames, _MEASUREMENT | {"bayes_z": ".2f", "li_ma": ".2f"})
+    columns.append(["after trials", *(f"{z:.2f}" for z in rows["after_trials"])])
+    columns += _cells(rows, rows.colnames, _BOUNDS)
+    typer.echo(f"\nHighest separate peaks, with pixels from 0:\n{_aligned(columns)}")
 
 
 def _description(file: "Results") -> list[str]:
@@ -63,28 +111,34 @@ def _description(file: "Results") -> list[str]:
             f"Two priors: log_b01 and bayes_z are from the Jeffreys prior, "
             f"but the mode and the bounds from the {prior} prior."
         )
-    if file.attrs["tally"]["largest_alpha"] > options.LARGE_ALPHA:
+    from_images = "images" in file.attrs.get("inputs", {})
+    if file.attrs["tally"]["largest_alpha"] > options.LARGE_ALPHA and not from_images:
         lines.append(options.LARGE_ALPHA_REMARK)
     return lines
 
 
 def _table(summary: "Summary", trials: float) -> str:
-    from rich.cells import cell_len
-
     from onoff_jax.io.results.text import as_text
     from onoff_jax.studies.summary import after_trials
 
-    rows = summary.top
+    rows, names = summary.top, summary.top.dtype.names or ()
     columns = [["row", *map(str, summary.top_index)]]
-    if "name" in (rows.dtype.names or ()):
+    if "name" in names:
         columns.append(["name", *map(printable, as_text(rows["name"]))])
-    for name, form in (("n_on", ".11g"), ("n_off", ".11g"), ("alpha", ".4g"), ("log_b01", ".2f")):
-        columns.append([name, *(format(value, form) for value in rows[name])])
+    columns += _cells(rows, names, _MEASUREMENT)
     for name in ("bayes_z", "li_ma"):
         columns.append([name, *(f"{z:.2f}" for z in rows[name])])
         columns.append(["after trials", *(f"{z:.2f}" for z in after_trials(rows[name], trials))])
-    for name in ("mode", "hpd_low", "hpd_high", "upper_limit"):
-        columns.append([name, *(f"{value:.2f}" for value in rows[name])])
+    return _aligned(columns + _cells(rows, names, _BOUNDS))
+
+
+def _cells(rows: Any, names: Sequence[str], forms: dict[str, str]) -> list[list[str]]:
+    """Those of some columns that the rows have, each under its name."""
+    return [[x, *(format(y, form) for y in rows[x])] for x, form in forms.items() if x in names]
+
+
+def _aligned(columns: list[list[str]]) -> str:
+    from rich.cells import cell_len
 
     def aligned(cells: list[str]) -> list[str]:
         width = max(map(cell_len, cells))

@@ -72,11 +72,13 @@ def concatenate(blocks: Sequence[Block]) -> Block:
     main = [block.columns() for block in blocks]
     return Block(
         **{name: concatenate_values([columns[name] for columns in main]) for name in main[0]},
-        extra={name: _join([block.extra[name] for block in blocks]) for name in blocks[0].extra},
+        extra={
+            name: join_columns([block.extra[name] for block in blocks]) for name in blocks[0].extra
+        },
     )
 
 
-def _join(columns: Sequence[Column]) -> Column:
+def join_columns(columns: Sequence[Column]) -> Column:
     mask = None
     if any(column.mask is not None for column in columns):
         mask = np.concatenate([column.missing for column in columns])

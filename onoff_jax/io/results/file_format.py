@@ -23,7 +23,7 @@ INPUT = "input"
 INPUT_MASK = "input_mask"
 
 JSON_ATTRIBUTES = frozenset(
-    ("settings", "columns", "units", "status", "versions", "inputs", "tally")
+    ("settings", "columns", "units", "status", "versions", "inputs", "tally", "map", "trials")
 )
 """The attributes of the table that hold JSON. All others are plain scalars."""
 

@@ -1,5 +1,6 @@
 """Read a result file."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
 from onoff_jax.io.files import reading
+from onoff_jax.io.images.geometry import Geometry
 from onoff_jax.io.results.file_format import (
     INPUT,
     INPUT_MASK,
@@ -28,6 +30,7 @@ from onoff_jax.io.results.text import as_numbers, as_text, number_type
 if TYPE_CHECKING:
     import pandas
     from astropy.table import Table
+    from astropy.wcs import WCS
 
 Selection = int | slice | Sequence[int] | NDArray[np.integer] | NDArray[np.bool_]
 ALL = slice(None)
@@ -77,7 +80,7 @@ class Grid(NamedTuple):
 class Results:
     """A result file. Only what is asked for is loaded, and no file is held open.
 
-    A column is `results["mode"]` or `results.mode`.
+    A column is `results["mode"]` or `results.mode`. That of a map has the shape of the image.
     """
 
     path: Path
@@ -102,7 +105,7 @@ class Results:
 
     @property
     def kind(self) -> str:
-        """What the file holds: a catalog, simulation, population or fit, or a user's own table."""
+        """What the file holds: a catalog, map, simulation, population, fit or user's table."""
         told = (kind for column, kind in _KIND_BY_COLUMN.items() if column in self.columns)
         return str(self.attrs.get("kind") or next(told, "table"))
 
@@ -110,6 +113,27 @@ class Results:
     def settings(self) -> dict[str, Any]:
         """The settings that determined the results: levels, prior and so on."""
         return dict(self.attrs.get("settings", {}))
+
+    @cached_property
+    def geometry(self) -> Geometry | None:
+        """A map's shape and WCS. A shard has only some of those pixels."""
+        return Geometry.from_json(self.attrs["map"]) if "map" in self.attrs else None
+
+    @property
+    def wcs(self) -> "WCS | None":
+        """A map's WCS, if its image had one."""
+        return self.geometry and self.geometry.wcs
+
+    def whole_map(self) -> Geometry:
+        """The geometry of a map that has all its pixels."""
+        assert self.geometry
+        if not self._is_whole_map:
+            raise InputError(f"{self.path} is one shard of a map; join all with `onoff merge`.")
+        return self.geometry
+
+    @property
+    def _is_whole_map(self) -> bool:
+        return "map" in self.attrs and len(self) == math.prod(self.attrs["map"]["shape"])
 
     @property
     def input_files(self) -> list[str]:
@@ -135,7 +159,8 @@ class Results:
     def __getitem__(self, column: str) -> NDArray[Any]:
         if column not in self.columns:
             raise KeyError(f"{column!r} is not among the columns {', '.join(self.columns)}")
-        return as_text(np.concatenate([records[column].copy() for records in self.blocks()]))
+        values = as_text(self.read_column(column, slice(0, len(self))))
+        return values.reshape(self.attrs["map"]["shape"]) if self._is_whole_map else values
 
     def __getattr__(self, column: str) -> NDArray[Any]:
         if column not in vars(self).get("columns", ()):
@@ -154,6 +179,14 @@ class Results:
         """Some rows of the table as stored: a structured array, with text as UTF-8 bytes."""
         with self.open() as file:
             return _take(file[TABLE], rows)
+
+    def read_column(self, column: str, rows: slice) -> NDArray[Any]:
+        """One column as stored, from `rows.start` to before `rows.stop`."""
+        with self.open() as file:
+            table = file[TABLE]
+            blocks = row_blocks(rows.stop - rows.start, table.dtype.itemsize)
+            spans = (slice(rows.start + x.start, rows.start + x.stop) for x in blocks)
+            return np.concatenate([table[span][column].copy() for span in spans])
 
     def blocks(self) -> Iterator[NDArray[np.void]]:
         """The whole table as `read` gives it, a few megabytes at a time."""
@@ -175,6 +208,8 @@ class Results:
         with self.open() as file:
             records = np.atleast_1d(_take(file[TABLE], rows))
             found = {name: Column(records[name], unit=units.get(name)) for name in self.columns}
+            if self._is_whole_map:
+                found |= pixel_columns(tuple(self.attrs["map"]["shape"]), rows)
             stored = dict(file.get(INPUT, {}))
             own_names = {fold(dataset.attrs["name"]) for dataset in stored.values()}
             taken = set(map(fold, found))
@@ -237,6 +272,17 @@ def as_table(columns: dict[str, Column], attributes: dict[str, Any]) -> "Table":
         if column.unit:
             made[name].unit = units.Unit(column.unit, parse_strict="silent")
     return made
+
+
+def pixel_columns(shape: tuple[int, ...], rows: Selection) -> dict[str, Column]:
+    """Where some rows of a map lie: `x_pixel`, `y_pixel` and, among several, `plane`, from 0."""
+    count, (height, width) = math.prod(shape), shape[-2:]
+    index = np.arange(*rows.indices(count)) if isinstance(rows, slice) else np.atleast_1d(rows)
+    index = np.flatnonzero(index) if index.dtype == bool else index.astype(np.int64) % count
+    found = {"x_pixel": index % width, "y_pixel": index // width % height}
+    if count > height * width:
+        found["plane"] = index // (height * width)
+    return {name: Column(values) for name, values in found.items()}
 
 
 def _signature(path: Path) -> tuple[int, int, int]:

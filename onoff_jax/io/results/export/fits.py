@@ -11,13 +11,13 @@ from onoff_jax.io.block import Column
 from onoff_jax.io.results.export.conversions import ROUNDING, Conversion, escape, escaping, trimming
 from onoff_jax.io.results.export.table import ExportTable, Format
 
-_RECORD_BYTES = 2880
+RECORD_BYTES = 2880
 _MAX_COLUMNS = 999
 _MAX_NAME = 68
 """What fits between the quotes of one header card, where a quote counts twice."""
 _NULL = np.iinfo(np.int64).min
 _FORMS = {"u1": "B", "i2": "I", "i4": "J", "i8": "K", "f4": "E", "f8": "D"}
-_KEYWORDS = {"hpd": "HPD", "upper_limit": "UL_LEVEL", "prior": "PRIOR"}
+KEYWORDS: dict[str, str] = {"hpd": "HPD", "upper_limit": "UL_LEVEL", "prior": "PRIOR"}
 
 
 def _write(table: ExportTable, stream: BinaryIO) -> None:
@@ -32,14 +32,14 @@ def _write(table: ExportTable, stream: BinaryIO) -> None:
             fits.Column(
                 name,
                 "L" if column.values.dtype == bool else _form(stored[name]),
-                unit=_unit(column.unit),
+                unit=fits_unit(column.unit),
                 null=_NULL if name in masked and stored[name].kind == "i" else None,
             )
             for name, column in empty.items()
         ]
         header = fits.BinTableHDU.from_columns(described, name="RESULTS").header
     header["NAXIS2"] = len(table.results)
-    header.update({word: attributes[key] for key, word in _KEYWORDS.items() if key in attributes})
+    header.update({word: attributes[key] for key, word in KEYWORDS.items() if key in attributes})
     header["CREATOR"] = f"onoff-jax {attributes['versions']['onoff-jax']}"
     stream.write((fits.PrimaryHDU().header.tostring() + header.tostring()).encode("ascii"))
 
@@ -47,7 +47,7 @@ def _write(table: ExportTable, stream: BinaryIO) -> None:
     for columns in table.blocks():
         arrays = [_stored(column, name in masked) for name, column in columns.items()]
         stream.write(np.rec.fromarrays(arrays, dtype=record).tobytes())
-    stream.write(bytes(-stream.tell() % _RECORD_BYTES))
+    stream.write(bytes(-stream.tell() % RECORD_BYTES))
 
 
 def _stored(column: Column, masked: bool) -> NDArray[Any]:
@@ -77,7 +77,7 @@ def _form(dtype: np.dtype[Any]) -> str:
     return f"{dtype.itemsize}A" if dtype.kind == "S" else _FORMS[dtype.str[1:]]
 
 
-def _unit(unit: str | None) -> str | None:
+def fits_unit(unit: str | None) -> str | None:
     from astropy.units import Unit
 
     if unit is None:
@@ -85,10 +85,10 @@ def _unit(unit: str | None) -> str | None:
     try:
         return str(Unit(unit).to_string("fits"))
     except ValueError:
-        return _ascii(unit)
+        return as_ascii(unit)
 
 
-def _ascii(text: str) -> str:
+def as_ascii(text: str) -> str:
     """A header holds only printable ASCII."""
     return escape("[^ -~]", text)
 
@@ -119,4 +119,4 @@ _CONVERSIONS = (
     Conversion(_has_missing_flag, lambda flags: flags.astype(np.uint8), "the flags {} are 1 and 0"),
     Conversion(_holds_the_null, _digits, "the integers of {} are text"),
 )
-FITS = Format(_write, _CONVERSIONS, _fit_name, _ascii, fold_case=True, max_columns=_MAX_COLUMNS)
+FITS = Format(_write, _CONVERSIONS, _fit_name, as_ascii, fold_case=True, max_columns=_MAX_COLUMNS)

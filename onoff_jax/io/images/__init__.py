@@ -1,0 +1,1 @@
+"""Images and cubes, gammapy's map datasets, and tables of positions on them."""

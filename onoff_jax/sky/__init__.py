@@ -1,0 +1,1 @@
+"""From images to on/off measurements: maps, forced photometry, and their trials."""
