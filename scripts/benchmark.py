@@ -23,6 +23,7 @@ AREAS = (
     "methods",
     "studies",
     "spectra",
+    "sky",
     "sizes",
     "commands",
 )

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 from onoff_jax.engine.classical import li_ma
 from onoff_jax.engine.rows import Floats
 from onoff_jax.plots.axes import BLUE, GREY, ORANGE, given_or_new
-from onoff_jax.plots.rows import Source, good_rows, opened, size
+from onoff_jax.plots.rows import Source, good_rows, has_column, opened, size
 from onoff_jax.status import MAX_COUNT
 
 _LOWEST, _HIGHEST = -7.0, 10.0
@@ -25,7 +25,7 @@ _CELL, _CELLS = 0.02, 1024
 def plot_significances(results: Source, *, ax: Axes | None = None) -> Axes:
     """The histogram of Li & Ma's significance, and what background alone would give.
 
-    With few counts that is not a unit normal, so it comes from the rows' own totals and alphas.
+    With few counts that is not a unit normal, so it comes from the rows' own backgrounds.
     """
     results = opened(results)
     width = 0.5 if size(results) < 10_000 else 0.25
@@ -33,14 +33,18 @@ def plot_significances(results: Source, *, ax: Axes | None = None) -> Axes:
     edges = np.arange(_LOWEST - width / 2, _HIGHEST + width, width)
     counts, total, above, below, sample = np.zeros(len(edges) - 1), 0, 0, 0, []
     rng, share = np.random.default_rng(0), 16 * _NULL_ROWS / max(size(results), 16 * _NULL_ROWS)
-    for z, n_on, n_off, alpha in good_rows(results, "li_ma", "n_on", "n_off", "alpha"):
+    known = has_column(results, "background")
+    names = ("background",) if known else ("n_on", "n_off", "alpha")
+    for z, *measurement in good_rows(results, "li_ma", *names):
         counts += np.histogram(z, len(counts), (edges[0], edges[-1]))[0]
         total += len(z)
         above, below = above + np.sum(z > edges[-1]), below + np.sum(z < edges[0])
         rows = rng.choice(len(z), max(round(share * len(z)), 1), replace=False)
-        sample.append(np.stack([n_on[rows] + n_off[rows], alpha[rows]]))
-    sums, ratios = np.concatenate(sample, axis=1)
-    expected = total * _background_only(sums, ratios, edges, rng)
+        sample.append(np.stack([values[rows] for values in measurement]))
+    pool = np.concatenate(sample, axis=1)
+    pool = pool[:, np.resize(rng.permutation(pool.shape[1]), _NULL_ROWS), None]
+    z, weights = (_known_background_only if known else _background_only)(rng, *pool)
+    expected = total * np.histogram(z, edges, weights=weights)[0]
 
     ax = given_or_new(ax)
     ax.stairs(counts, edges, fill=True, color=BLUE, alpha=0.45, label=f"{total:,} rows")
@@ -62,31 +66,39 @@ def plot_significances(results: Source, *, ax: Axes | None = None) -> Axes:
 
 
 def _background_only(
-    total: Floats, alpha: Floats, edges: Floats, rng: np.random.Generator
-) -> Floats:
-    """The part of such rows in each bin without a signal, when n_on is binomial given the total.
-
-    Counts are taken evenly from a wide range and weighted, so the tails are as sure as the peak.
-    """
+    rng: np.random.Generator, n_on: Floats, n_off: Floats, alpha: Floats
+) -> tuple[Floats, Floats]:
+    """Significances and their weights without a signal, when n_on is binomial given the total."""
     from scipy.stats import binom
 
-    rows = np.resize(rng.permutation(len(total)), _NULL_ROWS)[:, None]
-    total, alpha = np.minimum(np.rint(total[rows]), MAX_COUNT), alpha[rows]
-    chance = alpha / (1 + alpha)
-    reach = 7 * np.sqrt(total * chance * (1 - chance)) + 10
-    first = np.maximum(np.floor(total * chance - reach), 0)
-    span = np.minimum(np.ceil(total * chance + reach), total) - first + 1
-    n_on = first + np.floor(
-        span * (np.arange(_NULL_COUNTS) + rng.random(rows.shape)) / _NULL_COUNTS
-    )
-    weights = binom.pmf(n_on, total, chance) * span / n_on.size
-    return np.asarray(np.histogram(li_ma(n_on, total - n_on, alpha), edges, weights=weights)[0])
+    total, chance = np.minimum(np.rint(n_on + n_off), MAX_COUNT), alpha / (1 + alpha)
+    counts, share = _even_counts(rng, total * chance, total * chance * (1 - chance), total)
+    return li_ma(counts, total - counts, alpha), share * binom.pmf(counts, total, chance)
+
+
+def _known_background_only(rng: np.random.Generator, background: Floats) -> tuple[Floats, Floats]:
+    from scipy.stats import poisson
+
+    counts, share = _even_counts(rng, background, background, MAX_COUNT)
+    return li_ma(counts, background=background), share * poisson.pmf(counts, background)
+
+
+def _even_counts(
+    rng: np.random.Generator, mean: Floats, variance: Floats, most: Floats | float
+) -> tuple[Floats, Floats]:
+    """Counts from a wide range, so the tails are as sure as the peak, and what each stands for."""
+    reach = 7 * np.sqrt(variance) + 10
+    first = np.maximum(np.floor(mean - reach), 0)
+    span = np.minimum(np.ceil(mean + reach), most) - first + 1
+    steps = (np.arange(_NULL_COUNTS) + rng.random(mean.shape)) / _NULL_COUNTS
+    return first + np.floor(span * steps), span / steps.size
 
 
 def plot_comparison(results: Source, *, ax: Axes | None = None) -> Axes:
     """`bayes_z` against Li & Ma: a dot for each row, or in a large catalog for each small cell."""
     results = opened(results)
-    blocks = good_rows(results, "li_ma", "bayes_z")
+    # A count over a known background of zero has no finite significance.
+    blocks = (np.compress(np.isfinite(x[0]), x, 1) for x in good_rows(results, "li_ma", "bayes_z"))
     if size(results) <= _DOTS:
         x, y = np.concatenate(list(blocks), axis=1)
         ax = given_or_new(ax)
@@ -104,9 +116,9 @@ def plot_comparison(results: Source, *, ax: Axes | None = None) -> Axes:
         )
         ax.figure.colorbar(dots, ax=ax, label="rows in a cell")
 
-    top = max(x.max(), y.max(), 3.0)
+    top = max(x.max(initial=3.0), y.max(initial=3.0))
     ax.plot([0, top], [0, top], color=GREY, linestyle=":", linewidth=1, label="equal")
-    if (farthest := max(top, -x.min())) > 3 * _LINEAR:
+    if (farthest := max(top, -x.min(initial=0))) > 3 * _LINEAR:
         steps = [0, 5, 20, 100] if farthest < 500 else [0, 10, 100]
         ticks = np.array([*steps, *10 ** np.arange(3, 10)])
         for axis, set_scale in ((ax.xaxis, ax.set_xscale), (ax.yaxis, ax.set_yscale)):

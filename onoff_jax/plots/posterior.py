@@ -15,15 +15,26 @@ from onoff_jax.plots.rows import opened, prior_remark
 from onoff_jax.status import Status
 
 _SETTINGS = ("hpd", "upper_limit", "prior", "alpha_sigma")
+_MEASUREMENT = {
+    "n_on": "n_on = {:.11g}",
+    "n_off": "n_off = {:.11g}",
+    "alpha": "α = {:.4g}",
+    "background": "background = {:.5g}",
+    "containment": "containment = {:.4g}",
+    "leakage": "leakage = {:.4g}",
+}
 _POINTS = 600
 _SHOWN_MASS = 0.999
 
 
 def plot_posterior(
     n_on: float,
-    n_off: float,
-    alpha: float,
+    n_off: float | None = None,
+    alpha: float | None = None,
     *,
+    background: float | None = None,
+    containment: float | None = None,
+    leakage: float | None = None,
     hpd: float = 0.68,
     upper_limit: float = 0.99,
     prior: str = "jeffreys",
@@ -32,12 +43,13 @@ def plot_posterior(
     ax: Axes | None = None,
 ) -> Axes:
     """The density of the signal, with its mode, its shaded HPD interval and its upper limit."""
-    row = n_on, n_off, alpha
-    if any(np.size(value) != 1 for value in row):
+    given = zip(_MEASUREMENT, (n_on, n_off, alpha, background, containment, leakage), strict=True)
+    row: dict[str, Any] = {key: value for key, value in given if value is not None}
+    if any(np.size(value) != 1 for value in row.values()):
         raise InputError("give one measurement; plot_signals draws many")
     with ignoring(BadRowsWarning):
         found, bulk = (
-            analyze(*row, hpd=mass, upper_limit=upper_limit, prior=prior, alpha_sigma=alpha_sigma)
+            analyze(**row, hpd=mass, upper_limit=upper_limit, prior=prior, alpha_sigma=alpha_sigma)
             for mass in (hpd, _SHOWN_MASS)
         )
     value = {key: column.item() for key, column in found.columns().items()}
@@ -49,7 +61,7 @@ def plot_posterior(
     margin = 0.1 * (right - left)
     left, right = left - margin if left > 5 * margin else 0.0, right + margin
     signal = np.union1d(np.linspace(left, right, _POINTS), [mode, low, high])
-    density = np.exp(posterior_logpdf(signal, *row, prior=prior, alpha_sigma=alpha_sigma).ravel())
+    density = np.exp(posterior_logpdf(signal, **row, prior=prior, alpha_sigma=alpha_sigma).ravel())
     # With no counts the density at 0 is infinite.
     density = np.minimum(density, density[np.isfinite(density)].max())
 
@@ -63,12 +75,17 @@ def plot_posterior(
     ax.axvline(limit, ymax=0.6, color=ORANGE, linestyle="--", label=label)
 
     error = f" ± {100 * alpha_sigma:.10g}%" if alpha_sigma else ""
-    counts = "n_on = {n_on:.11g}, n_off = {n_off:.11g}, α = {alpha:.4g}".format(**value) + error
+    counts = ", ".join(
+        _MEASUREMENT[key].format(value[key]) + error * (key in ("alpha", "background"))
+        for key in row
+    )
     verdict = "ln B01 = {log_b01:.2f}, bayes_z = {bayes_z:.2f}".format(**value)
     lines = literal(name), counts, verdict, prior_remark(prior)
     ax.set_title("\n".join(filter(None, lines)), fontsize="medium")
     ax.set(xlim=(left, right), ylim=(0, 1.35 * density.max()))
-    ax.set(xlabel="signal (counts in the on region)", ylabel="posterior density")
+    whole = row.keys() & {"containment", "leakage"}
+    meaning = "the source's whole counts" if whole else "counts in the on region"
+    ax.set(xlabel=f"signal ({meaning})", ylabel="posterior density")
     ax.legend(loc="upper right", frameon=False, fontsize="small")
     return ax
 
@@ -92,8 +109,8 @@ def plot_row(
     stored = {key: value for key, value in file.settings.items() if key in _SETTINGS}
     if "alpha_sigma" in file:
         stored["alpha_sigma"] = record["alpha_sigma"].item()
-    measurement = (record[key].item() for key in ("n_on", "n_off", "alpha"))
-    return plot_posterior(*measurement, **stored | settings, name=name or f"row {row}", ax=ax)
+    stored |= {key: record[key].item() for key in _MEASUREMENT if key in file}
+    return plot_posterior(**stored | settings, name=name or f"row {row}", ax=ax)
 
 
 def _named(file: Results, name: str) -> int:

@@ -27,6 +27,10 @@ def size(results: Result | Results) -> int:
     return results.status.size if isinstance(results, Result) else len(results)
 
 
+def has_column(results: Result | Results, name: str) -> bool:
+    return name in (results.columns() if isinstance(results, Result) else results.columns)
+
+
 def good_rows(results: Result | Results, *names: str) -> Iterator[list[NDArray[Any]]]:
     """Some columns of the good rows. A file is gone through a few megabytes at a time."""
     found = False

@@ -8,7 +8,7 @@ from typing import Any
 
 from onoff_jax.engine.rows import Floats
 from onoff_jax.errors import InputError
-from onoff_jax.io.images.datasets import open_dataset
+from onoff_jax.io.images.datasets import open_counts
 from onoff_jax.io.images.geometry import Geometry
 from onoff_jax.io.images.image import Image, open_image
 from onoff_jax.io.stamps import Stamps, recording_stamps, stamp_files
@@ -82,7 +82,7 @@ def _read(readers: dict[str, Callable[[], Floats]]) -> dict[str, Floats]:
 def open_map(source: Any, options: MapOptions) -> MapInput:
     """Open counts or a dataset, and the other images. Those given outrank a dataset's own."""
     with recording_stamps() as recorded:
-        own = open_dataset(source) or {"counts": open_image(source, "counts")}
+        own = open_counts(source)
         roles = "background", "acceptance", "usable", "exposure"
         given = {x: open_image(getattr(options, x), x) for x in roles if _has(options, x)}
     counts = own["counts"]

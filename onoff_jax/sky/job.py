@@ -86,6 +86,13 @@ class SkyAnalysis:
         rows = self.positions[0].rows
         return None if rows is None else rows * self.given.geometry.planes
 
+    @property
+    def numerals(self) -> list[str]:
+        """The columns of the table that hold numbers as text."""
+        assert self.positions
+        table, coordinates = self.positions
+        return [name for name in coordinates.kept if table.fields[name].numerals]
+
     def pieces(self, most_rows: int) -> Iterator[pieces.Strip | pieces.Positions]:
         if self.positions is None:
             return pieces.strips(self.given, most_rows)
@@ -121,7 +128,7 @@ class SkyAnalysis:
         if self.positions:
             named, cube = bool(self.positions[1].name), self.given.geometry.planes > 1
             names = ["name"] * named + ["x_pixel", "y_pixel"] + ["plane"] * cube + names
-        meanings = {name: _MEANINGS[name] for name in names} | self.analysis.meanings()
+        meanings = {name: _MEANINGS[name] for name in names} | self.analysis.meanings(inputs=names)
         units = {}
         if "exposure" in names:
             suffix = self.function.suffix
@@ -149,7 +156,7 @@ class SkyAnalysis:
         if self.positions:
             table, coordinates = self.positions
             inputs["columns"] = {"coordinates": ",".join(coordinates.pair)}
-            inputs["numerals"] = [x for x in coordinates.kept if table.fields[x].numerals]
+            inputs["numerals"] = self.numerals
             content = Path(table.source).name if table.files else _digest(table, self.repeatable)
             identity["positions"] = [content, coordinates.pair, coordinates.frame]
         else:

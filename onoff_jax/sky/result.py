@@ -7,7 +7,7 @@ from onoff_jax.engine.result import Result
 from onoff_jax.io.block import Column
 from onoff_jax.io.results.export.images import image_hdus
 from onoff_jax.io.results.reader import as_table, pixel_columns
-from onoff_jax.io.results.text import as_text
+from onoff_jax.io.results.text import as_numbers, as_text, number_type
 from onoff_jax.io.results_writer import Rows
 from onoff_jax.sky.job import SkyAnalysis
 from onoff_jax.sky.trials import Trials, fit_trials
@@ -86,6 +86,8 @@ class Photometry(SkyResult):
     def to_table(self) -> "Table":
         """An astropy table, which ends with the columns of the table of positions."""
         named = "name" in self._rows.columns
-        return self._table(
-            {"name": Column(self._rows.columns["name"])} if named else {}, dict(self._rows.input)
-        )
+        columns = dict(self._rows.input)
+        for name in self._sky.numerals:
+            if dtype := number_type([columns[name].values]):
+                columns[name] = as_numbers(columns[name], dtype)
+        return self._table({"name": Column(self._rows.columns["name"])} if named else {}, columns)

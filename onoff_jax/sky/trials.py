@@ -85,10 +85,7 @@ def fit_trials(given: MapInput, device: str = "auto") -> Trials | None:
 def _significance(measurement: Mapping[str, Floats], device: str) -> Floats:
     """Li & Ma, or its limit for a known background; −inf for a bad row."""
     with ignoring(BadRowsWarning):
-        if "background" in measurement:
-            z = li_ma(measurement["n_on"], background=measurement["background"], device=device)
-        else:
-            z = li_ma(*(measurement[name] for name in ("n_on", "n_off", "alpha")), device=device)
+        z = li_ma(**measurement, device=device)
     return np.where(np.isnan(z), -np.inf, z)
 
 
@@ -156,12 +153,15 @@ def _tail(means: Mapping[str, Floats], rng: np.random.Generator, device: str) ->
     if "n_off" in means:
         # The likeliest way to 8σ takes this many standard deviations from the off counts.
         depth = 3.5 + 8 * np.sqrt(means["alpha"] / (1 + means["alpha"]))
-        spread = np.sqrt(means["n_off"])
-        drawn["n_off"], off_weights = draw(means["n_off"], depth * spread, 3 * spread + 2)
+        # The ring's own mean would carry the noise of the background's scale, as a false signal.
+        off = on / means["alpha"]
+        drawn["n_off"], off_weights = draw(off, depth * np.sqrt(off), 3 * np.sqrt(off) + 2)
         weights = weights * off_weights
     levels = np.searchsorted(_LEVELS, _significance(drawn, device).ravel(), "right")
     chances = np.bincount(levels, weights.ravel() / weights.size, len(_LEVELS) + 1)
-    return np.asarray(np.cumsum(chances[::-1])[-2::-1] / ndtr(-_LEVELS))
+    ratios = np.cumsum(chances[::-1])[-2::-1] / ndtr(-_LEVELS)
+    # With few counts the ratio swings from count to count, and the last serves for all beyond it.
+    return np.append(ratios[:-1], ratios[_LEVELS[-1] - 1 < _LEVELS].max())
 
 
 def _fit_clumps(

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from onoff_jax.errors import InputError
-from onoff_jax.io.fits import open_hdus
 from onoff_jax.io.images.image import (
     Image,
+    choose_image,
     from_hdu,
     is_path,
+    open_fits,
     open_image,
-    require_fits,
     split_extension,
 )
 
@@ -30,14 +30,12 @@ _PARTS = (
 """A dataset's attributes, and in capitals its extensions."""
 
 
-def open_dataset(source: Any) -> dict[str, Image] | None:
-    """The images of a dataset by their names in gammapy, or None if `source` is no dataset.
+def open_counts(source: Any) -> dict[str, Image]:
+    """The images of a dataset by their names in gammapy, or a plain image as `counts`.
 
     Its two masks come as one, `mask`. `exposure` and `edisp` have planes of true energy.
     """
     parts = _from_file(source) if is_path(source) else _from_object(source)
-    if parts is None:
-        return None
     if "counts_off" in parts and not {"acceptance", "acceptance_off"} <= parts.keys():
         raise InputError("The dataset has off counts but lacks an acceptance; give it both.")
     if masks := [parts.pop(name) for name in ("mask_safe", "mask_fit") if name in parts]:
@@ -49,23 +47,19 @@ def open_dataset(source: Any) -> dict[str, Image] | None:
     return parts
 
 
-def _from_file(source: Any) -> dict[str, Image] | None:
+def _from_file(source: Any) -> dict[str, Image]:
     path, extension = split_extension(source)
-    if extension:
-        return None
-    require_fits(path)
-    with open_hdus(path) as hdus:
+    with open_fits(path) as hdus:
         names = [hdu.name for hdu in hdus if hdu.is_image]
-        if "COUNTS" not in names or "WCSSHAPE" not in hdus["COUNTS"].header:
-            return None
-        # In the file's order, since a gzipped one starts anew for each step back.
+        if extension or "COUNTS" not in names or "WCSSHAPE" not in hdus["COUNTS"].header:
+            return {"counts": choose_image(hdus, path, extension, "counts")}
         found = (name for name in names if name.lower() in _PARTS)
         return {name.lower(): from_hdu(hdus, hdus[name], path) for name in found}
 
 
-def _from_object(dataset: Any) -> dict[str, Image] | None:
+def _from_object(dataset: Any) -> dict[str, Image]:
     if not hasattr(dataset, "npred_background"):
-        return None
+        return {"counts": open_image(dataset, "counts")}
     if dataset.counts is None:
         raise InputError("The dataset has no counts; fill it first.")
     maps = {name: getattr(dataset, name, None) for name in _PARTS if name != "background"}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _SAME_PLACE = 0.01
 """In pixels. Headers round their numbers."""
 _COMPARED_PLACES = 7
+_ENERGY_AXES = {"energy": "E", "energy_true": "ENERGY_TRUE"}
 
 
 class Bands(TypedDict):
@@ -144,3 +145,20 @@ def read_bands(hdu: Any) -> Bands:
         units={column.name: column.unit for column in plain if column.unit},
         keywords=keywords | {key: hdu.header[key] for key in times if key in hdu.header},
     )
+
+
+def gammapy_bands(geom: Any) -> Bands | None:
+    """Those of a gammapy map. Its own table takes longer to make than a small map's analysis."""
+    if not len(geom.axes):
+        return None
+    if not all(axis.name in _ENERGY_AXES and axis.node_type == "edges" for axis in geom.axes):
+        return read_bands(geom.to_bands_hdu())
+    bands = Bands(columns={}, units={}, keywords={})
+    places = np.indices(geom.axes.shape[::-1]).reshape(len(geom.axes), -1)[::-1]
+    for number, (axis, place) in enumerate(zip(geom.axes, places, strict=True), 1):
+        names = [f"{_ENERGY_AXES[axis.name]}_{end}" for end in ("MIN", "MAX")]
+        for step, name in enumerate(names):
+            bands["columns"][name] = axis.edges.value[place + step].tolist()
+            bands["units"][name] = str(axis.unit)
+        bands["keywords"] |= {f"AXCOLS{number}": ",".join(names), f"INTERP{number}": axis.interp}
+    return bands

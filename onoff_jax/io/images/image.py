@@ -1,9 +1,12 @@
 """An image or cube, in a FITS file or in memory, that is read some rows at a time."""
 
+import gzip
 import hashlib
+import io
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike, fspath
@@ -13,12 +16,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from onoff_jax.errors import InputError
+from onoff_jax.errors import InputError, ignoring
 from onoff_jax.io.files import is_gzipped, open_bytes, reading
 from onoff_jax.io.fits import find_extension, open_hdus
-from onoff_jax.io.images.geometry import Geometry, read_bands, read_wcs
+from onoff_jax.io.images.geometry import Geometry, gammapy_bands, read_bands, read_wcs
 from onoff_jax.io.tables.columns import listing
 
+_MOST_UNPACKED = 2**31
 _EXTENSIONS = {
     "counts": ("COUNTS",),
     "background": ("BACKGROUND", "BKG"),
@@ -103,10 +107,28 @@ def split_extension(source: str | PathLike[str]) -> tuple[Path, str | None]:
     return Path(name).absolute(), None
 
 
-def require_fits(path: Path) -> None:
-    with reading(path), open_bytes(path) as file:
-        if file.read(9) != b"SIMPLE  =":
-            raise InputError(f"{path} is not a FITS file; give an image as FITS.")
+@contextmanager
+def open_fits(path: Path) -> Iterator[Any]:
+    """The HDUs of a file. A gzipped one is unpacked into memory, since it has no index."""
+    from astropy.io.fits import HDUList
+    from astropy.utils.exceptions import AstropyWarning
+
+    with reading(path):
+        with open_bytes(path) as file:
+            if file.read(9) != b"SIMPLE  =":
+                raise InputError(f"{path} is not a FITS file; give an image as FITS.")
+        if not is_gzipped(path):
+            with open_hdus(path) as hdus:
+                yield hdus
+            return
+        # A mask or a sparse image unpacks to 1,000 times its size, so no ratio can be a limit.
+        with gzip.open(path) as packed, io.BytesIO() as unpacked:
+            while unpacked.write(packed.read(2**22)):
+                if unpacked.tell() > _MOST_UNPACKED:
+                    raise InputError(f"{path} unpacks to over 2 GiB; unpack it with gunzip first.")
+            content = unpacked.getvalue()
+        with ignoring(AstropyWarning):
+            yield HDUList.fromstring(content)
 
 
 def open_image(source: Any, role: str) -> Image:
@@ -114,20 +136,21 @@ def open_image(source: Any, role: str) -> Image:
     if not is_path(source):
         return _from_object(source, role)
     path, extension = split_extension(source)
-    require_fits(path)
-    with open_hdus(path) as hdus:
-        return from_hdu(hdus, _choose(hdus, path, extension, role), path)
+    with open_fits(path) as hdus:
+        return choose_image(hdus, path, extension, role)
 
 
 def _is_image(hdu: Any) -> bool:
     return bool(hdu.is_image and len(hdu.shape) > 1 and math.prod(hdu.shape))
 
 
-def _choose(hdus: Any, path: object, extension: str | None, role: str) -> Any:
+def choose_image(hdus: Any, path: Path | None, extension: str | None, role: str) -> Image:
+    """The image that is named, or that of the role, or the primary or only one."""
+    source = path or "The HDUList"
     images = list(filter(_is_image, hdus))
     if not images:
         raise InputError(
-            f"{path} holds no image; bin an event list or a HEALPix map into an image first."
+            f"{source} holds no image; bin an event list or a HEALPix map into an image first."
         )
     if extension:
         chosen = [hdu for hdu in images if hdu is find_extension(hdus, extension)]
@@ -137,14 +160,14 @@ def _choose(hdus: Any, path: object, extension: str | None, role: str) -> Any:
     if not chosen:
         names = [hdu.name or str(hdus.index_of(hdu)) for hdu in images]
         raise InputError(
-            f"{path} holds the images {listing(names)}; "
-            f"choose one for the {role}, as in {path}[{names[0]}]."
+            f"{source} holds the images {listing(names)}; "
+            f"choose one for the {role}, as in {path or 'hdus'}[{names[0]}]."
         )
-    return chosen[0]
+    return from_hdu(hdus, chosen[0], path)
 
 
 def from_hdu(hdus: Any, hdu: Any, path: Path | None) -> Image:
-    """An extension of an open file. That of a gzipped one is loaded, since it has no index."""
+    """An extension of an open file."""
     header, number = hdu.header, hdus.index_of(hdu)
     tables = header.get("BANDSHDU"), "EBOUNDS", "ENERGIES"
     table = next((hdus[name] for name in tables if name and name in hdus), None)
@@ -161,13 +184,13 @@ def from_hdu(hdus: Any, hdu: Any, path: Path | None) -> Image:
 def _from_object(source: Any, role: str) -> Image:
     name = f"the {role} image"
     if hasattr(source, "index_of"):
-        return from_hdu(source, _choose(source, "the HDUList", None, role), None)
+        return choose_image(source, None, None, role)
     wcs, bands, unit, values = None, None, getattr(source, "unit", None), source
     if hasattr(source, "geom"):
         if source.geom.is_hpx or source.geom.is_region:
             raise InputError(f"give {name} as a map with a WCS, not as HEALPix or a region")
         wcs, values = source.geom.wcs, source.data
-        bands = read_bands(source.geom.to_bands_hdu()) if len(source.geom.axes) else None
+        bands = gammapy_bands(source.geom)
     elif hasattr(source, "is_image"):
         wcs, values, unit = read_wcs(source.header), source.data, source.header.get("BUNIT")
     elif hasattr(source, "wcs"):
