@@ -21,6 +21,7 @@ from onoff_jax.io.block import FAULT
 from onoff_jax.io.catalog import Block, Catalog, ReadOptions, open_catalog
 from onoff_jax.io.inputs import as_inputs
 from onoff_jax.io.results_writer import Rows
+from onoff_jax.io.units import inverse_unit
 from onoff_jax.status import Status
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def catalog_job(
         )
         meanings |= {f"{name}_{kind}": f"{name} / exposure" for name in signals}
         if catalog.exposure_unit:
-            inverse = _inverse(catalog.exposure_unit)
+            inverse = inverse_unit(catalog.exposure_unit)
             units = {"exposure": catalog.exposure_unit} | {f"{n}_{kind}": inverse for n in signals}
     given = {key: value for key, value in asdict(reading).items() if value not in (None, False)}
     inputs = {
@@ -189,15 +190,6 @@ class _AnalyseBlock:
         status = np.where(usable | np.isnan(block.exposure), status, np.uint8(Status.BAD_ARGUMENT))
         rates = {f"{name}_{self.kind}": results[name] / block.exposure for name in self.signals}
         return columns | results | {"exposure": block.exposure} | rates | {"status": status}
-
-
-def _inverse(unit: str) -> str:
-    from astropy.units import Unit
-
-    try:
-        return str(Unit(unit) ** -1)
-    except ValueError:
-        return f"1 / ({unit})"
 
 
 def _cut(block: Block, start: Fraction, stop: Fraction) -> Block:

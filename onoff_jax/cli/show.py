@@ -73,6 +73,8 @@ def _show_peaks(file: "Results", top: int, trials: float | None) -> None:
         f"Away from them li_ma has a mean of {peaks.mean:.2f} and a width of {peaks.width:.2f}, "
         f"in {plural(peaks.pixels, 'pixel')}"
     )
+    if file.settings["alpha_sigma"]:
+        typer.echo("li_ma and its trials take alpha as exact; only bayes_z has alpha_sigma.")
     if not len(rows := peaks.table[:top]):
         return
     place = rows.colnames[: rows.colnames.index("after_trials")]

@@ -10,6 +10,8 @@ import numpy as np
 from onoff_jax.errors import InputError
 from onoff_jax.io.tables.numbers import PLAIN
 
+_PER_TIME = re.compile(r"/\s*\(?\s*(s|sec|min|h|hr)\b|\b(s|min|h)(\^|\*\*)?\(?-1|Hz")
+
 
 def conversion(unit: str | None, target: str | None, what: str) -> float:
     """The factor that takes `what` from `unit` to `target`."""
@@ -27,6 +29,20 @@ def _factor(unit: str, target: str) -> float:
     from astropy.units import Unit
 
     return float(Unit(unit).to(target))
+
+
+def inverse_unit(unit: str) -> str:
+    from astropy.units import Unit
+
+    try:
+        return str(Unit(unit) ** -1)
+    except ValueError:
+        return f"1 / ({unit})"
+
+
+def is_rate(unit: str | None) -> bool:
+    """Whether a unit is per time, however a file spells it."""
+    return bool(_PER_TIME.search(unit or ""))
 
 
 def in_unit(value: Any, unit: str, what: str) -> Any:

@@ -1,6 +1,5 @@
 """The images of one map, checked against each other, with their regions."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,11 +11,10 @@ from onoff_jax.io.images.datasets import open_counts
 from onoff_jax.io.images.geometry import Geometry
 from onoff_jax.io.images.image import Image, open_image
 from onoff_jax.io.stamps import Stamps, recording_stamps, stamp_files
+from onoff_jax.io.units import is_rate
 from onoff_jax.sky import regions
 from onoff_jax.sky.exposure import flux_exposure
 from onoff_jax.sky.measurement import Regions, with_area
-
-_PER_TIME = re.compile(r"/\s*\(?\s*(s|sec|min|h|hr)\b|\b(s|min|h)(\^|\*\*)?\(?-1|Hz")
 
 
 @dataclass(frozen=True)
@@ -159,7 +157,7 @@ def _check(images: dict[str, Image]) -> None:
         if role in ("counts", "background"):
             if image.geometry.planes != counts.geometry.planes:
                 raise InputError(f"Give `background` a plane for each of {counts.source}.")
-            if _PER_TIME.search(image.unit or ""):
+            if is_rate(image.unit):
                 raise InputError(
                     f"The unit of {image.source} is {image.unit}; give counts, and not rates."
                 )

@@ -22,6 +22,7 @@ from onoff_jax.io.results_writer import Rows
 from onoff_jax.io.stamps import recording_stamps, stamp_files
 from onoff_jax.io.tables.opening import is_stream
 from onoff_jax.io.tables.table import Table
+from onoff_jax.io.units import inverse_unit
 from onoff_jax.sky import pieces
 from onoff_jax.sky.inputs import MapInput, MapOptions, open_map
 from onoff_jax.sky.pieces import Measured
@@ -135,7 +136,7 @@ class SkyAnalysis:
             rates = {f"{x}_{suffix}": f"{x} / exposure" for x in self.analysis.signal_columns()}
             meanings |= rates
             if unit := self._exposure_unit:
-                units = {"exposure": unit} | dict.fromkeys(rates, _inverse(unit))
+                units = {"exposure": unit} | dict.fromkeys(rates, inverse_unit(unit))
         return {"columns": meanings, "units": units}
 
     def job(self, part_rows: int | None = None) -> Job[Measured]:
@@ -203,12 +204,3 @@ def _is_time(unit: str | None) -> bool:
     from astropy.units import Unit
 
     return bool(unit and Unit(unit, parse_strict="silent").is_equivalent("s"))
-
-
-def _inverse(unit: str) -> str:
-    from astropy.units import Unit
-
-    try:
-        return str(Unit(unit) ** -1)
-    except ValueError:
-        return f"1 / ({unit})"

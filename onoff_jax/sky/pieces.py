@@ -22,7 +22,8 @@ from onoff_jax.sky.measurement import Images, Regions
 from onoff_jax.sky.sums import PixelCentres, PointCentres, nearest
 
 _MOST_THREADS = 8
-_BAND_PIXELS = 2**19
+_CELL_PIXELS = 32
+_BAND_PIXELS = 2**18
 """Positions are summed in bands of the image of about this size."""
 
 
@@ -110,15 +111,16 @@ def _measure_at(given: MapInput, x: Floats, y: Floats) -> dict[str, Floats]:
     found = {name: np.full((len(x), geometry.planes), np.nan) for name in given.columns}
     on_image = (x >= -0.5) & (x < geometry.width - 0.5) & (y >= -0.5) & (y < geometry.height - 0.5)
     order = np.flatnonzero(on_image)
-    # Small whole numbers are sorted by their digits, in linear time.
-    row = nearest(y[order]).astype(np.min_scalar_type(geometry.height))
-    order = order[np.argsort(row, kind="stable")]
+    row = nearest(y[order])
+    order = order[_order(row)]
     starts = np.concatenate([[0], np.cumsum(np.bincount(row, minlength=geometry.height))])
 
     def measure(band: slice) -> None:
         if not len(own := order[starts[band.start] : starts[band.stop]]):
             return
         top, bottom = nearest(y[own[[0, -1]]])
+        # Neighbours read the same pixels while those are in the cache.
+        own = own[_order(nearest(x[own]) // _CELL_PIXELS)]
         for plane in range(geometry.planes):
             read, first = given.rows(range(plane, plane + 1), range(top, bottom + 1))
             measured = given.regions.measure(read(), PointCentres(x[own], y[own] - first))
@@ -130,3 +132,8 @@ def _measure_at(given: MapInput, x: Floats, y: Floats) -> dict[str, Floats]:
     height = max(height, 4 * given.regions.reach[0], 1)
     in_blocks(measure, geometry.height, height, min(cores, _MOST_THREADS))
     return {name: values.ravel() for name, values in found.items()}
+
+
+def _order(places: NDArray[np.intp]) -> NDArray[np.intp]:
+    """NumPy sorts integers of up to 16 bits by their digits, in linear time."""
+    return np.argsort(places.astype(np.min_scalar_type(places.max(initial=0))), kind="stable")

@@ -17,10 +17,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError, ignoring
-from onoff_jax.io.files import is_gzipped, open_bytes, reading
+from onoff_jax.io.files import is_gzipped, reading
 from onoff_jax.io.fits import find_extension, open_hdus
 from onoff_jax.io.images.geometry import Geometry, gammapy_bands, read_bands, read_wcs
 from onoff_jax.io.tables.columns import listing
+from onoff_jax.io.tables.opening import is_fits
 
 _MOST_UNPACKED = 2**31
 _EXTENSIONS = {
@@ -114,9 +115,8 @@ def open_fits(path: Path) -> Iterator[Any]:
     from astropy.utils.exceptions import AstropyWarning
 
     with reading(path):
-        with open_bytes(path) as file:
-            if file.read(9) != b"SIMPLE  =":
-                raise InputError(f"{path} is not a FITS file; give an image as FITS.")
+        if not is_fits(path):
+            raise InputError(f"{path} is not a FITS file; give an image as FITS.")
         if not is_gzipped(path):
             with open_hdus(path) as hdus:
                 yield hdus

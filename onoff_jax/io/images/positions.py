@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from os import fspath
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
 from onoff_jax.io.files import reading
 from onoff_jax.io.images.geometry import Geometry
-from onoff_jax.io.images.image import is_path
+from onoff_jax.io.images.image import is_path, split_extension
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.tables.columns import listing, matches, named_column
 from onoff_jax.io.tables.opening import open_table
@@ -170,9 +169,8 @@ def _usual_pairs(columns: list[str], frames: list[str]) -> Iterator[tuple[str, s
 
 def _open(source: Any, named: list[str]) -> Table:
     """Of a file's several tables, that with the coordinates is taken."""
-    name, table = fspath(source), None
-    if (found := re.fullmatch(r"(.+)\[([^]]+)\]", name)) and not Path(name).exists():
-        name, table = found.groups()
+    path, table = split_extension(source)
+    name = str(path) if table else fspath(source)
     failure = None
     usual = (pair.split(",") for pairs in _PAIRS.values() for pair in pairs.split())
     for first, second in [named] if named else usual:

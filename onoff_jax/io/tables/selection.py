@@ -15,14 +15,13 @@ from onoff_jax.io.tables.columns import NAMES, matches, named_column, unresolved
 from onoff_jax.io.tables.numbers import PLAIN
 from onoff_jax.io.tables.table import TEXT, Cells, Field, Table
 from onoff_jax.io.text_size import check_text_size
-from onoff_jax.io.units import conversion
+from onoff_jax.io.units import conversion, is_rate
 
 Term = str | float
 """A column or a value."""
 
 _MASK = ".mask"
 """astropy stores the mask of a column as another column, with this after the name."""
-_PER_TIME = re.compile(r"/\s*\(?\s*(s|sec|min|h|hr)\b|\b(s|min|h)(\^|\*\*)?\(?-1|Hz")
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,7 @@ def select(table: Table, options: ReadOptions) -> Selection:
             )
             raise InputError(f"Cannot use '{column}' of {table.source}: it {fault}; correct that.")
     for column in (n_on, n_off):
-        if _PER_TIME.search(unit := fields[column].unit or ""):
+        if is_rate(unit := fields[column].unit):
             raise InputError(
                 f"The column '{column}' of {table.source} holds rates ({unit}); "
                 "the on/off analysis needs the observed counts."
