@@ -9,6 +9,7 @@ import pytest
 import onoff_jax as oj
 
 
+@pytest.mark.filterwarnings("ignore:8779 of 62500 rows are bad")
 def test_the_page(real, monkeypatch):
     stats = pytest.importorskip("gammapy.stats")
     page = (Path(__file__).parents[1] / "docs" / "gammapy.md").read_text()
@@ -19,6 +20,7 @@ def test_the_page(real, monkeypatch):
     assert (made["total"].n_on, made["total"].n_off, len(made["table"])) == (124, 92, 41)
     assert made["total"].li_ma == pytest.approx(made["info"]["sqrt_ts"], rel=1e-6)
     assert made["stack"].extra["observations"].values == 2
+    assert np.nanmax(made["significance"].data) == pytest.approx(42.757, abs=1e-3)
     assert made["ax"].get_xlabel() == "[TeV]"
     n_on, n_off, alpha = (column.astype(float) for column in made["rows"])
     theirs = stats.WStatCountsStatistic(n_on, n_off, alpha)

@@ -74,7 +74,13 @@ def plot_map(
     outline = [withStroke(linewidth=2.5, foreground="white")]
     marked = peaks[:_MOST_MARKS]
     ax.scatter(
-        marked["x_pixel"], marked["y_pixel"], 260, "none", edgecolors="black", linewidths=0.8
+        marked["x_pixel"],
+        marked["y_pixel"],
+        260,
+        "none",
+        edgecolors="black",
+        linewidths=0.8,
+        path_effects=outline,
     )
     for peak in peaks if len(peaks) <= _MOST_LABELS else ():
         place, text = (peak["x_pixel"], peak["y_pixel"]), f"{peak['after_trials']:.1f}σ"

@@ -45,7 +45,11 @@ def analyze_map(image: Any, *, radius: Any, **options: Any) -> MapResult | Photo
         parts = list(map(sky.function, ready))
     check_unchanged(sky.given.stamps)
     if all(part.columns["status"].all() for part in parts):
-        raise no_good_position() if sky.positions else no_good_pixel()
+        if not sky.positions:
+            raise no_good_pixel()
+        raise InputError(
+            "No position has a measurement; check that they lie on the image, and their `frame`."
+        )
     rows = _joined(parts)
     result = Photometry(rows, sky) if sky.positions else MapResult(rows, sky)
     warn_of_bad_rows(result.status)
@@ -74,12 +78,6 @@ def run_map(
     if outcome.tally.complaint:
         warnings.warn(f"{outcome.tally.complaint}.", BadRowsWarning, stacklevel=2)
     return outcome
-
-
-def no_good_position() -> InputError:
-    return InputError(
-        "No position has a measurement; check that they lie on the image, and their `frame`."
-    )
 
 
 def _open(image: Any, radius: Any, options: dict[str, Any]) -> SkyAnalysis:

@@ -67,13 +67,14 @@ class Regions:
         small_gaps = "mask" not in images and "counts_off" not in images and not covered.all()
         roles = ["counts", "negative", "exposure"]
         roles += ["background" if "background" in images else weight]
-        roles += ["area"] * (small_gaps or "exposure" in images)
+        # Between pixels, a small aperture may hold the centre of none.
+        tiny = min(self.on.outer.extent) < 1
+        roles += ["area"] * (small_gaps or tiny or "exposure" in images)
         on = _sums(images, roles, centres, self.on)
         if small_gaps:
             covered |= on["area"] > self.on.mask().sum() / 2
-        else:
-            # Between pixels, an aperture may be too small to hold the centre of any.
-            covered = covered & (on.get("area", on.get(weight, 1.0)) > 0)
+        if tiny:
+            covered &= on["area"] > 0
 
         with np.errstate(divide="ignore", invalid="ignore"):
             found = {"n_on": np.where(covered, _counts(on), np.nan)}

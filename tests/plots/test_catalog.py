@@ -56,3 +56,14 @@ def test_nothing_to_draw_is_refused(plot):
 def test_a_light_curve_refuses_so_many_rows(faint_fields):
     with pytest.raises(oj.InputError, match="20,000 rows, not 80,050"):
         oj.plot_signals(faint_fields)
+
+
+def test_known_backgrounds_follow_their_own_curve(ax):
+    rng = np.random.default_rng(2)
+    background = rng.uniform(0.1, 0.6, 40_000)
+    results = oj.analyze(np.append(rng.poisson(background), 1), background=np.append(background, 0))
+    oj.plot_significances(results, ax=ax)
+    counts, expected = (patch.get_data().values for patch in ax.patches)
+    assert (abs(counts - expected) < 4 * np.sqrt(expected + 1) + 0.15 * expected).all()
+    assert [text.get_text() for text in ax.texts] == ["1 more →"]
+    assert oj.plot_comparison(results, ax=ax).collections[0].get_array().sum() == 40_000

@@ -130,3 +130,9 @@ def test_exposure_gives_fluxes_and_serves_as_the_acceptance(unit, suffix):
         result.upper_limit[4, 9]
     )
     assert result.to_table()[f"mode_{suffix}"].unit == u.Unit(unit) ** -1
+
+
+def test_an_aperture_between_pixels_measures_nothing():
+    ones, at = np.ones((5, 5)), {"x": [2.1, 2.5], "y": [2.0, 2.5]}
+    result = oj.analyze_map(ones, radius=0.5, background=ones, at=at)
+    assert result.status.tolist() == [0, oj.Status.MISSING]

@@ -58,6 +58,8 @@ def _from_file(source: Any) -> dict[str, Image]:
 
 
 def _from_object(dataset: Any) -> dict[str, Image]:
+    if hasattr(dataset, "stack_reduce"):
+        raise InputError("give one dataset; `stack_reduce()` makes one of several")
     if not hasattr(dataset, "npred_background"):
         return {"counts": open_image(dataset, "counts")}
     if dataset.counts is None:
@@ -66,6 +68,9 @@ def _from_object(dataset: Any) -> dict[str, Image]:
     maps["edisp"] = getattr(dataset.edisp, "edisp_map", None)
     if not hasattr(dataset, "counts_off"):
         maps["background"] = dataset.npred_background()
+    for name in ("acceptance", "acceptance_off"):
+        if np.isscalar(maps[name]):
+            maps[name] = np.full(dataset.counts.data.shape[-2:], maps[name])
     if maps["edisp"] is not None and maps["edisp"].geom.is_region:
         maps["edisp"] = maps["exposure"] = None
     return {name: open_image(each, name) for name, each in maps.items() if each is not None}

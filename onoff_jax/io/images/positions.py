@@ -188,7 +188,9 @@ def _open(source: Any, named: list[str]) -> Table:
 
 def _in_memory(source: Any) -> Table:
     if hasattr(source, "transform_to"):
-        source = {"": source}
+        source = {"": source.ravel()}
+    elif isinstance(source, np.ndarray) and source.dtype.names:
+        source = {name: source[name] for name in source.dtype.names}
     if not hasattr(source, "keys"):
         raise InputError("give `at` as a table, its file, a SkyCoord, or a dict of columns")
     columns: dict[str, Column] = {}
