@@ -10,19 +10,19 @@ from onoff_jax.engine.bayes import analyze, posterior_logpdf
 from onoff_jax.errors import BadRowsWarning, InputError, ignoring
 from onoff_jax.io.results.reader import Results
 from onoff_jax.io.results.text import as_text
+from onoff_jax.kernels.measurements import COLUMNS, measurement
 from onoff_jax.plots.axes import BLUE, ORANGE, given_or_new, literal
 from onoff_jax.plots.rows import opened, prior_remark
 from onoff_jax.status import Status
 
 _SETTINGS = ("hpd", "upper_limit", "prior", "alpha_sigma")
-_MEASUREMENT = {
+_COUNTS = {
     "n_on": "n_on = {:.11g}",
     "n_off": "n_off = {:.11g}",
     "alpha": "α = {:.4g}",
-    "background": "background = {:.5g}",
-    "containment": "containment = {:.4g}",
-    "leakage": "leakage = {:.4g}",
+    "background": "background = {:.6g}",
 }
+_SHARES = {"containment": "containment = {:.4g}", "leakage": "leakage = {:.4g}"}
 _POINTS = 600
 _SHOWN_MASS = 0.999
 
@@ -43,8 +43,7 @@ def plot_posterior(
     ax: Axes | None = None,
 ) -> Axes:
     """The density of the signal, with its mode, its shaded HPD interval and its upper limit."""
-    given = zip(_MEASUREMENT, (n_on, n_off, alpha, background, containment, leakage), strict=True)
-    row: dict[str, Any] = {key: value for key, value in given if value is not None}
+    row: dict[str, Any] = measurement(n_on, n_off, alpha, background, containment, leakage)
     if any(np.size(value) != 1 for value in row.values()):
         raise InputError("give one measurement; plot_signals draws many")
     with ignoring(BadRowsWarning):
@@ -75,17 +74,16 @@ def plot_posterior(
     ax.axvline(limit, ymax=0.6, color=ORANGE, linestyle="--", label=label)
 
     error = f" ± {100 * alpha_sigma:.10g}%" if alpha_sigma else ""
-    counts = ", ".join(
-        _MEASUREMENT[key].format(value[key]) + error * (key in ("alpha", "background"))
-        for key in row
+    counts, shares = (
+        ", ".join(text.format(value[key]) for key, text in labels.items() if key in row)
+        for labels in (_COUNTS, _SHARES)
     )
     verdict = "ln B01 = {log_b01:.2f}, bayes_z = {bayes_z:.2f}".format(**value)
-    lines = literal(name), counts, verdict, prior_remark(prior)
+    lines = literal(name), counts + error, shares, verdict, prior_remark(prior)
     ax.set_title("\n".join(filter(None, lines)), fontsize="medium")
     ax.set(xlim=(left, right), ylim=(0, 1.35 * density.max()))
-    whole = row.keys() & {"containment", "leakage"}
-    meaning = "the source's whole counts" if whole else "counts in the on region"
-    ax.set(xlabel=f"signal ({meaning})", ylabel="posterior density")
+    unit = "the source's whole counts" if shares else "counts in the on region"
+    ax.set(xlabel=f"signal ({unit})", ylabel="posterior density")
     ax.legend(loc="upper right", frameon=False, fontsize="small")
     return ax
 
@@ -109,7 +107,7 @@ def plot_row(
     stored = {key: value for key, value in file.settings.items() if key in _SETTINGS}
     if "alpha_sigma" in file:
         stored["alpha_sigma"] = record["alpha_sigma"].item()
-    stored |= {key: record[key].item() for key in _MEASUREMENT if key in file}
+    stored |= {key: record[key].item() for key in COLUMNS if key in file}
     return plot_posterior(**stored | settings, name=name or f"row {row}", ax=ax)
 
 
