@@ -24,6 +24,7 @@ AREAS = (
     "methods",
     "studies",
     "spectra",
+    "sky",
     "sizes",
     "commands",
 )
