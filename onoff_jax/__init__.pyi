@@ -25,6 +25,7 @@ from .io.results.reader import read_results as read_results
 from .plots.catalog import plot_comparison as plot_comparison
 from .plots.catalog import plot_significances as plot_significances
 from .plots.maps import plot_map as plot_map
+from .plots.points import plot_points as plot_points
 from .plots.posterior import plot_posterior as plot_posterior
 from .plots.posterior import plot_row as plot_row
 from .plots.signals import plot_signals as plot_signals

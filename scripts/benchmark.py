@@ -21,6 +21,7 @@ AREAS = (
     "startup",
     "files",
     "ogip",
+    "points",
     "methods",
     "studies",
     "spectra",

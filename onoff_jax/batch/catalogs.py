@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass, fields
 from fractions import Fraction
 from functools import partial
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from onoff_jax.batch.flux_points import FluxColumns
 from onoff_jax.batch.job import Job, Outcome
 from onoff_jax.batch.runner import check_run, run_job
 from onoff_jax.batch.shards import Shard
@@ -34,7 +35,7 @@ _PART_ROWS = 2**20
 _PART_GRID_POINTS = 2**22
 _FLOAT_BYTES = 8
 
-MEANINGS = {
+MEANINGS: dict[str, str] = {
     "name": "the row's name in the input",
     "n_on": "counts in the on region",
     "n_off": "counts in the off region",
@@ -106,7 +107,7 @@ def catalog_job(
     signals = tuple(analysis.signal_columns())
     units = {}
     kind = "flux" if reading.flux else "rate"
-    if reading.exposure is not None or reading.flux:
+    if catalog.schema.has_exposure:
         meanings["exposure"] = (
             "the counts for a unit of flux" if reading.flux else "the exposure of the on region"
         )
@@ -114,6 +115,10 @@ def catalog_job(
         if catalog.exposure_unit:
             inverse = inverse_unit(catalog.exposure_unit)
             units = {"exposure": catalog.exposure_unit} | {f"{n}_{kind}": inverse for n in signals}
+    points = None
+    if reading.flux:
+        points = FluxColumns(units["mode_flux"], differential=reading.has_flux_points)
+        meanings, units = meanings | points.meanings(), units | points.units()
     given = {key: value for key, value in asdict(reading).items() if value not in (None, False)}
     inputs = {
         "files": catalog.files,
@@ -123,7 +128,7 @@ def catalog_job(
     }
     return Job(
         pieces=partial(catalog.pieces, part_rows),
-        function=_AnalyseBlock(analysis, signals, kind, bool(catalog.complaint)),
+        function=_AnalyseBlock(analysis, signals, kind, catalog.has_faults, points),
         settings=settings,
         # A spectrum's row is named after its file.
         identity={
@@ -174,9 +179,13 @@ class _AnalyseBlock:
     """What such a column is over the exposure: a rate or a flux."""
     has_faults: bool
     """Whether some spectra cannot be used."""
+    points: FluxColumns | None
 
     def __call__(self, block: Block) -> Rows:
         columns = self._columns(block)
+        if self.points:
+            columns |= self.points.of(columns, block.extra)
+            columns["status"] = columns.pop("status")
         if self.has_faults and FAULT in block.extra:
             is_bad = np.isnan(block.n_on) & ~block.extra[FAULT].missing
             columns["status"] = np.where(is_bad, np.uint8(Status.BAD_SPECTRUM), columns["status"])
@@ -199,8 +208,4 @@ class _AnalyseBlock:
 
 
 def _cut(block: Block, start: Fraction, stop: Fraction) -> Block:
-    take = itemgetter(slice(math.ceil(start * len(block)), math.ceil(stop * len(block))))
-    return Block(
-        **{name: take(values) for name, values in block.columns().items()},
-        extra={name: column.map(take) for name, column in block.extra.items()},
-    )
+    return block.take(slice(math.ceil(start * len(block)), math.ceil(stop * len(block))))

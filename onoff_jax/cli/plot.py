@@ -68,7 +68,8 @@ def plot(
 ) -> None:
     """Draw a posterior, a light curve or spectrum, a map, or a whole catalog.
 
-    A result file with no other option gives the map or the catalog at a glance.
+    A result file with no other option gives its flux points, light curve or map, or else the
+    catalog at a glance.
     """
     from matplotlib.figure import Figure
 
@@ -126,10 +127,13 @@ def _flag(given: dict[str, Any]) -> str:
 
 
 def _at_a_glance(figure: "Figure", path: str, image: dict[str, Any]) -> None:
+    from onoff_jax.io.results.points import Points
     from onoff_jax.io.results.reader import read_results
     from onoff_jax.plots.catalog import plot_comparison, plot_significances
+    from onoff_jax.plots.points import MOST_PANELS, plot_points
 
-    if read_results(path).kind == "map":
+    results = read_results(path)
+    if results.kind == "map":
         from onoff_jax.plots.maps import plot_map
 
         figure.set_size_inches((8.5, 7) if "column" in image else (13.5, 7))
@@ -142,6 +146,11 @@ def _at_a_glance(figure: "Figure", path: str, image: dict[str, Any]) -> None:
         return
     if image:
         raise InputError(f"{_flag(image)} is for a result of `onoff map`; leave it out")
+    if (points := Points.of(results)) and not (
+        points.is_light_curve and len(points.bands) > MOST_PANELS
+    ):
+        plot_points(results, figure=figure)
+        return
     figure.set_size_inches(11, 4.5)
     plot_significances(path, ax=figure.add_subplot(1, 2, 1))
     plot_comparison(path, ax=figure.add_subplot(1, 2, 2))

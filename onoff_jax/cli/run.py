@@ -59,6 +59,13 @@ def run(
     channels: Annotated[
         str | None, options.reading("FIRST:LAST", "A spectrum's channels, both ends included.")
     ] = None,
+    energy_edges: Annotated[
+        str | None, options.reading("EDGES", "One row for each band, as in 1,2,5,30TeV.")
+    ] = None,
+    time_bins: Annotated[
+        str | None,
+        options.reading("WIDTH|EDGES", "Sum the rows in bins of 30min, or between MJDs."),
+    ] = None,
     background_file: options.BackgroundFile = None,
     rmf: options.Rmf = None,
     arf: options.Arf = None,
@@ -111,9 +118,12 @@ def run(
     if flux or flux_band or energy_flux:
         from onoff_jax.spectra import AssumedModel
 
-        if not (flux and (band := flux_band or energy)):
+        has_bands = energy_edges or (per_group and not (group_by or time_bins))
+        if has_bands and flux_band:
+            raise InputError("Each flux point has its own band; leave out --flux-band.")
+        if not (flux and (has_bands or flux_band or energy)):
             raise InputError("Fluxes need --flux MODEL, and a band from --flux-band or --energy.")
-        assumed = AssumedModel(flux, band, energy_flux)
+        assumed = AssumedModel(flux, None if has_bands else flux_band or energy, energy_flux)
     reading = ReadOptions(
         n_on=n_on,
         n_off=n_off,
@@ -135,6 +145,8 @@ def run(
         arf=arf,
         drop_dubious=drop_dubious,
         stack=stack,
+        energy_edges=energy_edges,
+        time_bins=time_bins,
     )
     options.check_quoted(inputs)
     check_run(output, inputs, shard=share, overwrite=overwrite)

@@ -10,6 +10,7 @@ from onoff_jax.cli.output import ResultFile, plural
 from onoff_jax.errors import printable
 
 if TYPE_CHECKING:
+    from onoff_jax.io.results.points import Points
     from onoff_jax.io.results.reader import Results
     from onoff_jax.studies.summary import Summary
 
@@ -23,6 +24,8 @@ _MEASUREMENT = {
     "log_b01": ".2f",
 }
 _BOUNDS = dict.fromkeys(("mode", "hpd_low", "hpd_high", "upper_limit"), ".2f")
+_FLUXES = {f"{name}_flux": ".4g" for name in _BOUNDS}
+_LISTED_POINTS = 60
 
 
 def show(
@@ -35,6 +38,7 @@ def show(
     ] = None,
 ) -> None:
     """Summarize a result file, and list its most significant rows or a map's peaks."""
+    from onoff_jax.io.results.points import Points
     from onoff_jax.io.results.reader import read_results
     from onoff_jax.studies.summary import summarize
 
@@ -54,10 +58,14 @@ def show(
     typer.echo(f"{what} (bayes_z >= {threshold:g}, before trials): {summary.detections:,}")
     if is_map:
         _show_peaks(file, top, trials)
+    elif points := Points.of(file):
+        typer.echo(f"\n{_points(file, points, top)}")
     elif len(summary.top):
         trials = trials or summary.good
         typer.echo(f"\nMost significant rows, with trials = {trials:,.15g}:")
         typer.echo(_table(summary, trials))
+        if unit := file.attrs.get("units", {}).get("mode_flux"):
+            typer.echo(printable(f"Fluxes are in {unit}."))
 
 
 def _show_peaks(file: "Results", top: int, trials: float | None) -> None:
@@ -131,7 +139,35 @@ def _table(summary: "Summary", trials: float) -> str:
     for name in ("bayes_z", "li_ma"):
         columns.append([name, *(f"{z:.2f}" for z in rows[name])])
         columns.append(["after trials", *(f"{z:.2f}" for z in after_trials(rows[name], trials))])
-    return _aligned(columns + _cells(rows, names, _BOUNDS))
+    return _aligned(columns + _cells(rows, names, _FLUXES if "mode_flux" in names else _BOUNDS))
+
+
+def _points(file: "Results", points: "Points", top: int) -> str:
+    """One source's rows, by time and energy."""
+    import numpy as np
+
+    from onoff_jax.io.results.points import energy_unit
+    from onoff_jax.io.units import conversion
+
+    order = np.lexsort((points.band, points.time))[: max(top, _LISTED_POINTS)]
+    rows = {name: column.values[points.rows[order]] for name, column in points.columns.items()}
+    unit, forms = energy_unit(file), {}
+    scaled = "flux" if "mode_flux" in rows else "rate"
+    title = f"{scaled} in {points.columns[f'mode_{scaled}'].unit}"
+    if points.is_light_curve:
+        forms, title = dict.fromkeys(("time_min", "time_max"), ".5f"), f"{title}, time in MJD"
+    if points.bands.any():
+        bands = points.bands[points.band[order]] * conversion("keV", unit, "the energies")
+        rows["e_min"], rows["e_max"] = bands.T
+        forms, title = (
+            forms | dict.fromkeys(("e_min", "e_max"), ".4g"),
+            f"{title}, energy in {unit}",
+        )
+    forms |= {name: _MEASUREMENT[name] for name in ("n_on", "n_off", "alpha")}
+    forms |= {"bayes_z": ".2f", "li_ma": ".2f"} | {f"{name}_{scaled}": ".4g" for name in _BOUNDS}
+    more = len(points.rows) - len(order)
+    rest = f"\n… and {more:,} more; raise --top to list them." if more else ""
+    return f"With {printable(title)}:\n{_aligned(_cells(rows, list(rows), forms))}{rest}"
 
 
 def _cells(rows: Any, names: Sequence[str], forms: dict[str, str]) -> list[list[str]]:

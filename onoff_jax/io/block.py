@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,8 @@ from onoff_jax.io.text_size import concatenate_values
 
 FAULT = "fault"
 """The extra column that says why a spectrum cannot be used."""
+BAND = "band"
+"""The extra column that numbers the bands of a spectrum or a light curve."""
 SHARES = "containment", "leakage"
 MEASURED = "n_on", "n_off", "alpha", "background", *SHARES, "alpha_sigma"
 
@@ -75,6 +78,12 @@ class Block:
         """n_on, n_off and alpha, of a catalog that was read without a known background."""
         assert self.n_off is not None and self.alpha is not None
         return self.n_on, self.n_off, self.alpha
+
+    def take(self, rows: slice | NDArray[np.bool_]) -> "Block":
+        return Block(
+            **{name: values[rows] for name, values in self.columns().items()},
+            extra={name: column.map(itemgetter(rows)) for name, column in self.extra.items()},
+        )
 
     def _present(self, *names: str) -> dict[str, NDArray[Any]]:
         return {name: values for name in names if (values := getattr(self, name)) is not None}

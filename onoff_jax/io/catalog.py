@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from onoff_jax.errors import BadRowsWarning, InputError
+from onoff_jax.io.bins import TimeBins
 from onoff_jax.io.block import FAULT, SHARES, Block, Column, concatenate
 from onoff_jax.io.files import reading
 from onoff_jax.io.inputs import Attempt, as_inputs, open_inputs
@@ -18,16 +19,29 @@ from onoff_jax.io.ogip.links import KEYWORDS
 from onoff_jax.io.ogip.reader import Reader
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.stamps import Stamps, check_unchanged, recording_stamps, stamp_files
-from onoff_jax.io.tables.grouping import BACKGROUND_ID, sum_by_name
+from onoff_jax.io.tables.grouping import BACKGROUND_ID, SPANS, sum_by_name
 from onoff_jax.io.tables.opening import is_stream
 from onoff_jax.io.tables.schema import Schema
-from onoff_jax.io.tables.selection import Selection, refuse_total, select
+from onoff_jax.io.tables.selection import Selection, as_text, refuse_total, select
 from onoff_jax.io.tables.spectra import SpectrumRows
 from onoff_jax.io.tables.table import MAX_PART_BYTES, Cells, Table, table_in_memory
 
 __all__ = ["Block", "Catalog", "Column", "Piece", "ReadOptions", "open_catalog", "read_catalog"]
 
-_FOR_SPECTRA = ("energy", "channels", "per_group", "flux", "drop_dubious", *KEYWORDS)
+_FOR_SPECTRA = (
+    "energy",
+    "channels",
+    "energy_edges",
+    "per_group",
+    "flux",
+    "drop_dubious",
+    *KEYWORDS,
+)
+_NOT_FOR = {
+    "table": (*_FOR_SPECTRA, "time_bins"),
+    "light curve": tuple(name for name in _FOR_SPECTRA if name != "background_file"),
+    "spectrum": (),
+}
 _WHOLE_READ_ROWS = 2**19
 _MAX_UNSAVED_ROWS = 10**11
 """To sum so many takes hours, and nothing is saved on the way."""
@@ -71,6 +85,8 @@ class Catalog:
     """Of the files, from before they were opened."""
     complaint: str | None = None
     """How many spectra cannot be used, and why the first cannot."""
+    has_faults: bool = False
+    """Whether the column `fault` is ours, and says why some rows have no measurement."""
     digest: str = ""
     """Of the rows that come from no file."""
 
@@ -130,7 +146,9 @@ def open_catalog(sources: Any, options: ReadOptions) -> Catalog:
     faults = [spectrum.error for spectrum in spectra if spectrum.error]
     if len(faults) == len(found):
         raise faults[0]
-    every = (item if isinstance(item, Table) else rows.table(item) for item in found)
+    every = [item if isinstance(item, Table) else rows.table(item) for item in found]
+    if all(table.kind == "light curve" for table in every):
+        options = replace(options, exposure=options.exposure or "exposure")
     tables = tuple((table, _select(table, options)) for table in every)
 
     files = [
@@ -152,9 +170,10 @@ def open_catalog(sources: Any, options: ReadOptions) -> Catalog:
         tables=tables,
         stamps=stamps,
         complaint=_complaint(faults, len(spectra), summed=options.is_summed) if faults else None,
+        has_faults=any(table.kind != "table" and FAULT in table.fields for table in every),
         digest=_digest([one.result for one in spectra if one.input.link is None]),
     )
-    return _grouped(catalog, stack=options.stack) if options.is_summed else catalog
+    return _grouped(catalog, options) if options.is_summed else catalog
 
 
 def read_catalog(sources: Any, **options: Any) -> Block:
@@ -173,6 +192,9 @@ def read_catalog(sources: Any, **options: Any) -> Block:
 def _check(options: ReadOptions) -> None:
     for first, second, reason in (
         ("energy", "channels", "both choose a band"),
+        ("energy", "energy_edges", "both choose the energies"),
+        ("channels", "energy_edges", "both choose the energies"),
+        ("per_group", "energy_edges", "both divide the channels"),
         ("flux", "exposure", "both give the exposure"),
         ("stack", "group_by", "both sum the rows"),
         ("stack", "per_group", "ask for one row and for many"),
@@ -183,6 +205,10 @@ def _check(options: ReadOptions) -> None:
     ):
         if getattr(options, first) and getattr(options, second):
             raise InputError(f"`{first}` and `{second}` {reason}; give one of them.")
+    if options.time_bins:
+        TimeBins.parse(options.time_bins)
+    if options.flux and not options.has_flux_points:
+        _ = options.flux.flux  # It needs a band.
     if options.is_summed and options.alpha_sigma:
         raise InputError(
             "A sum's error on alpha depends on whether its rows share theirs; "
@@ -193,11 +219,14 @@ def _check(options: ReadOptions) -> None:
 
 
 def _select(table: Table, options: ReadOptions) -> Selection:
-    if not table.is_spectrum and (given := [n for n in _FOR_SPECTRA if getattr(options, n)]):
+    if given := [name for name in _NOT_FOR[table.kind] if getattr(options, name)]:
         raise InputError(
-            f"{table.source} is a table, not a spectrum or a list of them; leave out `{given[0]}`."
+            f"{table.source} is a {table.kind}, not a spectrum or a list of them; "
+            f"leave out `{given[0]}`."
         )
-    if table.is_spectrum and options.background:
+    if options.time_bins and "time_min" not in table.fields and FAULT not in table.fields:
+        raise InputError(f"{table.source} has no times with an MJDREF; leave out `time_bins`.")
+    if table.kind == "spectrum" and options.background:
         raise InputError(
             f"{table.source} is a spectrum, and `background` names a table's column; "
             "give a background spectrum as `background_file`."
@@ -215,11 +244,12 @@ def _digest(results: Sequence[dict[str, Column] | None]) -> str:
     return hashlib.sha256(b"".join(column.values.tobytes() for column in columns)).hexdigest()
 
 
-def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
+def _grouped(catalog: Catalog, reading: ReadOptions) -> Catalog:
     """A spectrum that cannot be used adds nothing, whereas a table's bad row spoils its sum."""
 
     def kept(table: Table) -> tuple[str, ...]:
-        return tuple(n for n in (FAULT, BACKGROUND_ID) if table.is_spectrum and n in table.fields)
+        names = () if table.kind == "table" else (FAULT, BACKGROUND_ID, "object", *SPANS)
+        return tuple(name for name in names if name in table.fields)
 
     if not catalog.schema.has_exposure and any(it.shares_vary for _, it in catalog.tables):
         raise InputError(
@@ -227,10 +257,10 @@ def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
         )
     tables = tuple((table, replace(it, kept=kept(table))) for table, it in catalog.tables)
     bare = replace(catalog, schema=Schema.of([it for _, it in tables]), tables=tables)
-    blocks = bare.blocks()
-    if stack:
-        blocks = (replace(block, name=np.full(len(block), b"stack")) for block in blocks)
-    sums = sum_by_name(blocks)
+    bins = TimeBins.parse(reading.time_bins) if reading.time_bins else None
+    sums = sum_by_name((_named(block, reading) for block in bare.blocks()), bins)
+    if not len(sums) and bins:
+        raise InputError("No row lies in `time_bins`; give their edges as MJD.")
     columns = {name: Column(values) for name, values in sums.columns().items()} | sums.extra
     roles: dict[str, Any] = {
         name: name for name in ("name", "background", *SHARES) if name in columns
@@ -244,3 +274,13 @@ def _grouped(catalog: Catalog, *, stack: bool) -> Catalog:
     return replace(
         catalog, left_out=(), schema=Schema.of([selection]), tables=((table, selection),)
     )
+
+
+def _named(block: Block, options: ReadOptions) -> Block:
+    """The rows under the names of their sums. Time bins alone keep each OBJECT apart."""
+    if options.group_by:
+        return block
+    name = np.full(len(block), b"stack")
+    if not options.stack and (target := block.extra.get("object")):
+        name = np.where(as_text(target) == b"", name, as_text(target))
+    return replace(block, name=name)

@@ -13,7 +13,7 @@ from onoff_jax.io.block import Column
 from onoff_jax.io.files import reading
 from onoff_jax.io.fits import find_extension, open_hdus
 from onoff_jax.io.ogip import gadf
-from onoff_jax.io.ogip.extensions import Kind, column_names, extensions_in, kind_of
+from onoff_jax.io.ogip.extensions import Extension, Kind, column_names, extensions_in, kind_of
 from onoff_jax.io.ogip.links import KEYWORDS, Link
 from onoff_jax.io.ogip.patterns import NamedFile
 from onoff_jax.io.ogip.reader import (
@@ -26,6 +26,7 @@ from onoff_jax.io.ogip.reader import (
 from onoff_jax.io.ogip.spectrum import Spectrum
 from onoff_jax.io.options import ReadOptions
 from onoff_jax.io.tables.columns import count_columns
+from onoff_jax.io.tables.light_curves import curve_table
 from onoff_jax.io.tables.lists import listed_spectra
 from onoff_jax.io.tables.opening import is_fits, is_stream, open_table
 from onoff_jax.io.tables.selection import select
@@ -144,6 +145,8 @@ def _contents[T](
         return
     if not isinstance(content, Table):
         yield from (_attempt(one, spectrum, use) for spectrum in content)
+    elif content.kind == "light curve":
+        yield content
     elif (listed := _listed(one, content, options)) is not None:
         yield from (item for row in listed for item in _contents(row, options, reader, use))
     elif count_columns(content.fields, options):
@@ -178,6 +181,10 @@ def _open(one: Input, options: ReadOptions, reader: Reader) -> Table | list[Unre
             _check_unnamed(one)
             spectrum = gadf.from_file(one.name, hdus, known_background=known)
             return [Unread(one.name, lambda: spectrum)]
+        # Options that name columns ask for a light curve's table as it is.
+        is_plain = options.n_on or options.n_off or options.background or options.table
+        if not is_plain and (curves := extensions_in(hdus, link.path, [Kind.CURVE])):
+            return _curve(one, curves, options, reader)
         if not (one.listed_in or _holds_ogip(hdus, options)):
             from onoff_jax.io.tables.formats.fits import table_in
 
@@ -186,10 +193,20 @@ def _open(one: Input, options: ReadOptions, reader: Reader) -> Table | list[Unre
     return list(reader.spectra(one.name, link, extensions, one.named))
 
 
+def _curve(one: Input, curves: list[Extension], options: ReadOptions, reader: Reader) -> Table:
+    curve, *others = curves
+    if others:
+        raise InputError(f"{curve} holds {len(curves)} light curves; save each to its own file.")
+    named = one.named.get("background_file")
+    if background := named.of(curve.path) if named else None:
+        reader.backgrounds.add(background.path.resolve())
+    return curve_table(one.name, curve, background, has_alpha=options.alpha is not None)
+
+
 def _holds_ogip(hdus: Any, options: ReadOptions) -> bool:
     """A table that has both on and off counts is a catalog, whatever it is called."""
     named = find_extension(hdus, options.table) if options.table else None
-    if not any(map(kind_of, hdus if named is None else [named])):
+    if not {*map(kind_of, hdus if named is None else [named])} - {None, Kind.GTI, Kind.CURVE}:
         return False
     tables = (hdu for hdu in hdus if "TFIELDS" in hdu.header and kind_of(hdu) != Kind.MATRIX)
     return not any(len(count_columns(column_names(hdu), options)) > 1 for hdu in tables)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from onoff_jax.errors import InputError
+from onoff_jax.io.bins import bins_text
 from onoff_jax.io.units import band_text
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from onoff_jax.io.ogip.spectrum import Spectrum
+    from onoff_jax.io.ogip.spectrum import Floats, Spectrum
 
 Files = str | tuple[str, ...] | None
 
@@ -24,9 +25,12 @@ class FluxModel(Protocol):
     @property
     def exposure_unit(self) -> str: ...
 
-    def exposure(
-        self, spectrum: "Spectrum", used: "NDArray[np.bool_]"
-    ) -> "NDArray[np.float64]": ...
+    @property
+    def flux(self) -> float: ...
+
+    def counts(self, spectrum: "Spectrum", used: "NDArray[np.bool_]") -> "Floats": ...
+
+    def points(self, low: "Floats", high: "Floats") -> "tuple[Floats, Floats, Floats]": ...
 
     def files(self) -> list[Path]: ...
 
@@ -68,7 +72,11 @@ class ReadOptions:
     drop_dubious: bool = False
     """Leave out the channels of QUALITY 2."""
     stack: bool = False
-    """Sum all rows into one."""
+    """Sum all rows into one, or one for each band and time bin."""
+    energy_edges: str | None = None
+    """One row for each band between these, as `1,2,5,30TeV`."""
+    time_bins: str | None = None
+    """Sum the rows in bins of this width, as `30min`, or between these MJDs."""
     background: str | None = None
     """The column of known backgrounds in the on region, in place of `n_off` and `alpha`."""
     containment: str | None = None
@@ -78,7 +86,12 @@ class ReadOptions:
 
     @property
     def is_summed(self) -> bool:
-        return bool(self.group_by or self.stack)
+        return bool(self.group_by or self.stack or self.time_bins)
+
+    @property
+    def has_flux_points(self) -> bool:
+        """Whether each row's flux is that of its own band."""
+        return bool(self.flux and (self.energy_edges or (self.per_group and not self.is_summed)))
 
     def __post_init__(self) -> None:
         """Numbers, Quantities and paths become text, as a result file keeps them."""
@@ -102,6 +115,7 @@ def _channels(given: Any) -> str:
 _AS_TEXT: dict[str, Callable[[Any], object]] = {
     **dict.fromkeys(("alpha", "containment", "leakage"), str),
     "energy": band_text,
+    **dict.fromkeys(("energy_edges", "time_bins"), bins_text),
     "channels": _channels,
     **dict.fromkeys(("background_file", "rmf", "arf"), _paths),
 }

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from onoff_jax.engine.result import Result
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
+from onoff_jax.io.results.points import energy_unit
 from onoff_jax.io.results.text import as_text
-from onoff_jax.io.units import Band, conversion
+from onoff_jax.io.units import conversion
 from onoff_jax.plots.axes import BLUE, ORANGE, given_or_new, literal
 from onoff_jax.plots.rows import Source, opened, prior_remark, size
 
@@ -36,7 +37,7 @@ def plot_signals(
     `x`, `x_max` and `exposure` are each a column's name, or a value for every row. `x` may hold
     numbers, Quantities, dates, a Time or labels, and is by default the row's number. With `x_max` a
     row is the bin between the two. Signals are divided by `exposure`, by default that of a run
-    with `--exposure`.
+    with `--exposure` or `--flux`.
     """
     results = opened(results)
     if size(results) > MAX_ROWS:
@@ -51,11 +52,11 @@ def plot_signals(
     else:
         columns = results.with_input()
         # A run stores its channels' energies in keV, whichever unit its band had.
-        if band := results.attrs.get("inputs", {}).get("options", {}).get("energy"):
-            stored = {"e_min", "e_max"} & set(columns)
-            columns |= {name: _converted(columns[name], Band.parse(band).unit) for name in stored}
+        if (unit := energy_unit(results)) != "keV":
+            stored = {"e_min", "e_max", "e_ref"} & set(columns)
+            columns |= {name: _converted(columns[name], unit) for name in stored}
     columns.setdefault("row", Column(np.arange(size(results))))
-    if exposure is None and "mode_rate" in columns:
+    if exposure is None and columns.keys() & {"mode_rate", "mode_flux"}:
         exposure = "exposure"
 
     along = _column(columns, "x", x)

@@ -98,11 +98,13 @@ def signal_counts(folded: Folded, model: Model, values: Mapping[str, ArrayLike])
     return np.asarray(np.maximum(density[..., : len(folded.energy)] @ folded.matrix.T, 0))
 
 
-def photons_in_bins(low: Floats, high: Floats, model: Model, values: Mapping[str, float]) -> Floats:
-    """Photons / (cm² s) in each bin of a response, in whichever order those stand."""
+def photons_in_bins(
+    low: Floats, high: Floats, model: Model, values: Mapping[str, float], power: int = 0
+) -> Floats:
+    """Photons / (cm² s) in each of some bins, in any order, weighted by E^power."""
     edges, energy = _dividing(np.append(low, high))
     photons = model.means(_with_slivers(edges, energy), values)[: len(energy)] * np.diff(edges)
-    return np.asarray(_membership(low, high, energy) @ photons)
+    return np.asarray(_membership(low, high, energy) @ (photons * energy**power))
 
 
 def padded_bins(folded: Folded) -> Bins:

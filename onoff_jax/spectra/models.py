@@ -23,7 +23,7 @@ Values = Mapping[str, Array]
 Argument = str | float | None
 """A parameter's name, a fixed value, or None for a parameter named as the argument is."""
 
-_ERG_PER_KEV = 1.602176634e-9
+ERG_PER_KEV = 1.602176634e-9
 _FLUX_BINS = 2048
 
 
@@ -143,7 +143,7 @@ class Model:
         self, low: float, high: float, values: Mapping[str, ArrayLike], *, unit: str = "keV"
     ) -> Floats:
         """erg / (cm² s) between two energies, for parameters that broadcast."""
-        return self._flux(low, high, unit, values, lambda energy: energy * _ERG_PER_KEV)
+        return self._flux(low, high, unit, values, lambda energy: energy * ERG_PER_KEV)
 
     def _flux(
         self,

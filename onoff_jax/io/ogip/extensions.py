@@ -23,24 +23,30 @@ class Kind(StrEnum):
     MATRIX = "RSP_MATRIX"
     BOUNDS = "EBOUNDS"
     AREA = "SPECRESP"
+    GTI = "GTI"
+    CURVE = "LIGHTCURVE"
 
 
-_BY_NAME = {kind.value: kind for kind in Kind} | dict.fromkeys(
-    ("MATRIX", "SPECRESP MATRIX", "SPECRESP_MATRIX"), Kind.MATRIX
-)
+_BY_NAME = {kind.value: kind for kind in Kind} | {"STDGTI": Kind.GTI, "LIGHT CURVE": Kind.CURVE}
+_BY_NAME |= dict.fromkeys(("MATRIX", "SPECRESP MATRIX", "SPECRESP_MATRIX"), Kind.MATRIX)
 _TELLING_COLUMNS = {
     Kind.SPECTRUM: ("COUNTS", "RATE"),
     Kind.MATRIX: ("MATRIX",),
     Kind.BOUNDS: ("E_MIN",),
     Kind.AREA: ("SPECRESP",),
+    Kind.GTI: ("START",),
+    Kind.CURVE: ("TIME",),
 }
+_CLOCK = " MJDREF MJDREFI MJDREFF TIMESYS TIMEUNIT TIMEZERO TIMEZERI TIMEZERF"
 _KEYWORDS = {
     Kind.SPECTRUM: "HDUCLAS3 DETCHANS EXPOSURE BACKSCAL AREASCAL BACKSCUP BACKSCDN QUALITY "
     "GROUPING POISSERR BACKFILE RESPFILE ANCRFILE CORRFILE CORRSCAL OBJECT TSTART TSTOP "
-    "TG_M TG_PART",
+    "TG_M TG_PART" + _CLOCK,
     Kind.MATRIX: "HDUCLAS3 DETCHANS N_GRP F_CHAN N_CHAN TSTART TSTOP RSP_NUM",
     Kind.BOUNDS: "DETCHANS",
     Kind.AREA: "TG_M TG_PART",
+    Kind.GTI: _CLOCK,
+    Kind.CURVE: "OBJECT TIMEDEL TIMEPIXR BACKSCAL BACKAPP EUNIT" + _CLOCK,
 }
 _NAMING_KEYWORDS = ("EXTNAME", "HDUNAME", "EXTVER", "HDUCLAS1", "HDUCLAS2")
 
@@ -94,7 +100,9 @@ class Extension:
     def rows(self) -> list["Extension"]:
         """Each spectrum or area of a type II table. Any other table is one."""
         cells = next(self.columns[n] for n in _TELLING_COLUMNS[self.kind] if n in self.columns)
-        if self.kind == Kind.MATRIX or (cells.ndim == 1 and cells.dtype != object):
+        if self.kind not in (Kind.SPECTRUM, Kind.AREA) or (
+            cells.ndim == 1 and cells.dtype != object
+        ):
             return [self]
         return [
             replace(self, columns={name: c[i] for name, c in self.columns.items()}, row=i + 1)
@@ -131,9 +139,11 @@ def column_names(hdu: Any) -> list[str]:
 
 
 def extensions_in(hdus: Any, path: Path, kinds: Collection[Kind]) -> list[Extension]:
-    """Those of an open file that are of some kinds."""
-    found = ((number, hdu, kind_of(hdu)) for number, hdu in enumerate(hdus))
-    return [_load(hdu, path, number, kind, hdus[0]) for number, hdu, kind in found if kind in kinds]
+    """Those of an open file that are of some kinds. Of a GTI for each chip, that is the first."""
+    found = [(number, hdu, kind_of(hdu)) for number, hdu in enumerate(hdus)]
+    later = [number for number, _, kind in found if kind == Kind.GTI][1:]
+    wanted = (item for item in found if item[2] in kinds and item[0] not in later)
+    return [_load(hdu, path, number, kind, hdus[0]) for number, hdu, kind in wanted]
 
 
 def read_extensions(path: Path, kinds: Collection[Kind]) -> list[Extension]:
@@ -144,10 +154,13 @@ def read_extensions(path: Path, kinds: Collection[Kind]) -> list[Extension]:
 def _load(hdu: Any, path: Path, number: int, kind: Any, primary: Any) -> Extension:
     header, present = hdu.header, set(hdu.header)
     wanted = (*_NAMING_KEYWORDS, *_KEYWORDS[kind].split())
+    wanted += tuple(key for key in present if key.startswith(("E_MIN", "E_MAX")))
     keywords = {k: value for k in wanted if k in present and (value := header[k]) not in ("", None)}
-    if kind == Kind.SPECTRUM:
-        for name in {"OBJECT", "TSTART", "TSTOP"} - set(keywords):
-            if name in primary.header and primary.header[name] is not None:
+    if kind in (Kind.SPECTRUM, Kind.CURVE):
+        has_epoch = keywords.keys() & {"MJDREF", "MJDREFI"}
+        inherited = {"OBJECT", "TSTART", "TSTOP", *(() if has_epoch else _CLOCK.split())}
+        for name in (inherited - keywords.keys()).intersection(primary.header):
+            if primary.header[name] is not None:
                 keywords[name] = primary.header[name]
     columns, units, first = {}, {}, {}
     for i, name in enumerate(map(str.upper, column_names(hdu)), 1):

@@ -1,14 +1,16 @@
 """gammapy's spectra: its datasets as objects, and in its own GADF files. Neither imports it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from onoff_jax.errors import InputError
+from onoff_jax.io.ogip.extensions import Kind, extensions_in
 from onoff_jax.io.ogip.spectrum import Factors, Flags, Floats, Spectrum
+from onoff_jax.io.ogip.times import span
 from onoff_jax.io.units import conversion
 
 Edges = tuple[Floats, Floats]
@@ -82,7 +84,10 @@ def from_dataset(dataset: Any, *, known_background: bool = False) -> Spectrum:
     time = gti.time_sum if time is None and gti is not None else time
     seconds = np.nan if time is None else float(time.to_value("s"))
     bounds = bins(counts.geom.axes["energy"])
-    return _spectrum(dataset.name, values, bounds, folding, seconds, known_background)
+    spectrum = _spectrum(dataset.name, values, bounds, folding, seconds, known_background)
+    if gti is None or not len(gti.table):
+        return spectrum
+    return replace(spectrum, span=(gti.time_start.min().utc.mjd, gti.time_stop.max().utc.mjd))
 
 
 def from_file(name: str, hdus: Any, *, known_background: bool = False) -> Spectrum:
@@ -109,9 +114,10 @@ def from_file(name: str, hdus: Any, *, known_background: bool = False) -> Spectr
         if is_kernel and np.shape(true) == np.shape(theirs) and np.allclose(true, theirs):
             exposure *= conversion(hdus["EXPOSURE"].columns["DATA"].unit, "cm2 s", name)
             folding = true, exposure, dispersion.reshape(len(exposure), len(bounds[0]))
-    times = hdus["GTI"].data if "GTI" in hdus else None
-    seconds = np.nan if times is None else float(np.sum(times["STOP"] - times["START"]))
-    return _spectrum(name, values, bounds, lambda: folding, seconds, known_background)
+    gti = next(iter(extensions_in(hdus, Path(name), [Kind.GTI])), None)
+    seconds = np.nan if gti is None else float(np.sum(gti["STOP"] - gti["START"]))
+    spectrum = _spectrum(name, values, bounds, lambda: folding, seconds, known_background)
+    return replace(spectrum, span=span(gti, gti) if gti else None)
 
 
 def _spectrum(

@@ -16,8 +16,9 @@ from onoff_jax.io.ogip.patterns import NamedFile
 from onoff_jax.io.ogip.pha import Counts, expected_counts, observed_counts, side_counts
 from onoff_jax.io.ogip.response import ResponseFiles, SharedFiles
 from onoff_jax.io.ogip.spectrum import DUBIOUS, Spectrum
+from onoff_jax.io.ogip.times import span
 
-IN_A_PHA_FILE = (Kind.SPECTRUM, Kind.BOUNDS)
+IN_A_PHA_FILE = (Kind.SPECTRUM, Kind.BOUNDS, Kind.GTI)
 
 _LABELS = ("SPEC_NUM", "ROWID", "TG_PART", "TG_M", "TIME", "ENDTIME")
 _LIKE_A_BACKGROUND = re.compile(r"(?i)bkg|bgd|bgspec|nxb|back|(?<![a-z])(off|bg|bk|bak)(?![a-z])")
@@ -99,7 +100,8 @@ class Reader:
         off_quality = np.where(rows < 0, 0, off.quality[rows])
         is_worse = ((on.quality == 0) | (on.quality == DUBIOUS)) & (off_quality != 0)
         exposure = pha.numbers("EXPOSURE", size)
-        bounds = next((one for one in extensions if one.kind == Kind.BOUNDS), None)
+        first = {one.kind: one for one in reversed(extensions)}
+        bounds = first.get(Kind.BOUNDS)
         return Spectrum(
             name=name,
             channel=on.channels.numbers,
@@ -114,6 +116,7 @@ class Reader:
             instrument=ResponseFiles(pha, count, on.channels, bounds, find, self._shared),
             background=source and (source.path.resolve(), source.number, source.row),
             path=pha.path,
+            span=span(pha, first.get(Kind.GTI)),
         )
 
     def _background(

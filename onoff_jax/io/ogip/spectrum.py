@@ -115,6 +115,8 @@ class Spectrum:
     background: Hashable
     """The same for spectra that have the same one, and None if there is none."""
     path: Path | None = None
+    span: tuple[float, float] | None = None
+    """Its start and its end, as MJD in UTC."""
 
     @property
     def group(self) -> NDArray[np.intp]:

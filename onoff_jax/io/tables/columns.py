@@ -14,6 +14,8 @@ NAMES = {
     "n_off": ("n_off", "noff", "CntOFF", "counts_off", "BACK_COUNTS", "BG_COUNTS"),
     "alpha": ("alpha", "α", "BACKRATIO"),
 }
+RESERVED = ("fault", "acceptance", *(name for names in NAMES.values() for name in names))
+"""Beside the columns that we make of a spectrum or light curve, these would be taken for ours."""
 LISTED = {
     "spectrum": ("spectrum", "pha", "pha_file", "spec_file", "src_file", "file", "filename"),
     "background_file": ("background_file", "BACKFILE", "bkg_file", "background", "bkg"),

@@ -6,7 +6,7 @@ from functools import partial
 from math import prod
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,10 +77,7 @@ class Table:
     files: tuple[Path, ...] = ()
     described: dict[str, str] = field(default_factory=dict)
     """Where columns come from that the file does not hold under their name."""
-
-    @property
-    def is_spectrum(self) -> bool:
-        return bool(self.described)
+    kind: Literal["table", "spectrum", "light curve"] = "table"
 
 
 @dataclass(frozen=True)
