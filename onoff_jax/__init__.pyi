@@ -44,6 +44,7 @@ from .sky.maps import run_map as run_map
 from .sky.peaks import find_peaks as find_peaks
 from .status import Status as Status
 from .studies.flux import joint_flux as joint_flux
+from .studies.hardness import hardness_ratio as hardness_ratio
 from .studies.hypotheses import association_table as association_table
 from .studies.hypotheses import compare_hypotheses as compare_hypotheses
 from .studies.hypotheses import counting_cut as counting_cut
