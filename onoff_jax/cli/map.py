@@ -64,7 +64,7 @@ def map(
     ] = None,
     frame: Annotated[
         str | None,
-        _option(_POSITIONS, "icrs|fk5|fk4|galactic|pixel", "By default as the columns' names say."),
+        _option(_POSITIONS, "FRAME", "icrs, fk5, fk4, galactic or pixel; by default by the names."),
     ] = None,
     hpd: options.Hpd = 0.68,
     upper_limit: options.UpperLimit = 0.99,

@@ -61,6 +61,8 @@ def plot_signals(
     along = _column(columns, "x", x)
     place, spread = _places(along, None if x_max is None else _column(columns, "x_max", x_max), log)
     scale, ylabel = _scale(None if exposure is None else _column(columns, "exposure", exposure))
+    if exposure is None and columns.keys() & {"containment", "leakage"}:
+        ylabel = "signal (the source's whole counts)"
     mode, low, high, limit = (columns[name].values / scale for name in _SIGNALS)
     shown = ~along.missing & (place == place) & np.isfinite(limit)
     if not shown.any():

@@ -28,7 +28,7 @@ from onoff_jax.sky.inputs import MapInput, MapOptions, open_map
 from onoff_jax.sky.pieces import Measured
 from onoff_jax.sky.trials import fit_trials
 
-_MEANINGS = MEANINGS | {
+_MEANINGS = {
     "x_pixel": "the position along the image's first FITS axis; the first pixel's centre is 0",
     "y_pixel": "the position along the image's second FITS axis; the first pixel's centre is 0",
     "plane": "the plane of the cube, from 0",
@@ -129,7 +129,8 @@ class SkyAnalysis:
         if self.positions:
             named, cube = bool(self.positions[1].name), self.given.geometry.planes > 1
             names = ["name"] * named + ["x_pixel", "y_pixel"] + ["plane"] * cube + names
-        meanings = {name: _MEANINGS[name] for name in names} | self.analysis.meanings(inputs=names)
+        meanings = {name: (MEANINGS | _MEANINGS)[name] for name in names}
+        meanings |= self.analysis.meanings(inputs=names)
         units = {}
         if "exposure" in names:
             suffix = self.function.suffix
