@@ -82,7 +82,7 @@ def test_an_interrupted_map_resumes_unless_its_pixels_have_changed(cube):
 def test_on_dask(at):
     distributed = pytest.importorskip("distributed")
     options = {**RING, "exposure": "exposure.fits.gz", "at": at}
-    local = {"protocol": "inproc", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    local = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.Client(processes=False, n_workers=1, **local) as client:
         oj.run_map("cube.fits", "map.h5", **options, client=client, part_rows=70 if at else 1500)
     assert_same("map.h5", oj.analyze_map("cube.fits", **options))

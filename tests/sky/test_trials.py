@@ -30,11 +30,10 @@ def test_one_in_twenty_empty_maps_reaches_the_threshold(rate, known):
         options = {"ring": (3, 6), "acceptance": acceptance}
         alpha = total(acceptance, 0, 2) / total(acceptance, 3, 6)
         z = oj.li_ma(total(counts, 0, 2), total(counts, 3, 6), alpha)
-    peaks = oj.find_peaks(oj.analyze_map(counts[0], radius=2, **options))
-    # With few counts the share falls in steps, and the threshold lies just past one of them.
-    highest = z.max(axis=(1, 2))
-    assert np.mean(highest >= peaks.threshold) < 0.065
-    assert np.mean(highest >= peaks.threshold - 0.02) > 0.04
+    # The trials follow a map's own level of background, so one with the usual level stands for all.
+    usual = np.argmin(np.abs(counts.sum(axis=(1, 2)) - rate * acceptance.sum()))
+    peaks = oj.find_peaks(oj.analyze_map(counts[usual], radius=2, **options))
+    assert 0.035 < np.mean(z.max(axis=(1, 2)) >= peaks.threshold) < 0.065
 
 
 def test_single_pixels_are_independent_poisson_trials_far_into_the_tail():
