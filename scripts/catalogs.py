@@ -75,6 +75,14 @@ def domain(rng, size):
     return np.where(whole, np.floor(n_on), n_on), np.where(whole, np.floor(n_off), n_off), alpha
 
 
+def known(size, seed=0):
+    """The benchmark catalog over known backgrounds: n_on and the background."""
+    rng = np.random.default_rng(seed)
+    background = log_uniform(rng, 0.1, 1e3, size)
+    signal = np.where(rng.random(size) < 0.2, log_uniform(rng, 1, 1e3, size), 0)
+    return rng.poisson(background + signal).astype(float), background
+
+
 KINDS = {
     kind.__name__: kind
     for kind in (

@@ -17,8 +17,11 @@ from onoff_jax.verification.tolerance import tolerance
 
 FOLDER = Path(__file__).parents[1] / "tests" / "data"
 TABLES = sorted(FOLDER.glob("*.csv"))
-OTHER_TABLES = sorted(FOLDER.glob("measurements/*_*_*.csv"))
-"""Those of known backgrounds, and of sources that leak."""
+
+
+def other_tables(kind):
+    """Those that `make_measurements.py` made of a kind."""
+    return sorted(FOLDER.glob(f"measurements/{kind}_*_*.csv"))
 
 
 def read(path):

@@ -51,6 +51,13 @@ def measure(quick: bool) -> Iterator[Line]:
     for words, ours, target in others:
         yield compare(f"analyze, {words}", ours, "analyze", analyze, target, repeats=3)
 
+    n_on, background = catalogs.known(size, seed=2028)
+    ours = partial(oj.analyze, n_on, background=background), size
+    theirs = partial(peers.known_upper_limit, n_on, background), size
+    yield compare("analyze, known backgrounds", ours, "SciPy, one limit", theirs, 1)
+    leaking = on(oj.analyze, size // 10, containment=0.9, leakage=0.05)
+    yield compare("analyze, leakage 0.05", leaking, "analyze", analyze, repeats=3)
+
     yield compare("log_bayes_factor", on(oj.log_bayes_factor), "SciPy", on(peers.log_b01), 4)
     yield compare("li_ma", on(oj.li_ma), "gammapy", on(peers.gammapy_li_ma), 4, repeats=15)
     grids = on(oj.posterior_grid, size // 5)

@@ -49,6 +49,12 @@ def beside_trolke(work, function, rows, target):
     return Line(work, ours, "TRolke", theirs, target)
 
 
+def known_upper_limit(n_on, background, level=0.99):
+    """The closed form over a known background. It underflows on deep deficits."""
+    tail = (1 - level) * special.gammaincc(n_on + 0.5, background)
+    return special.gammainccinv(n_on + 0.5, tail) - background
+
+
 def _wstat(*row):
     from gammapy.stats import WStatCountsStatistic
 

@@ -20,7 +20,7 @@ class Started(Exception):
 
 @pytest.fixture(autouse=True)
 def no_analysis(monkeypatch):
-    def start(*_):
+    def start(*_, **__):
         raise Started
 
     monkeypatch.setattr(Analysis, "__call__", start)

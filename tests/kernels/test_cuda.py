@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from onoff_jax.kernels import transforms
+from onoff_jax.kernels.measurements import known, leaking
 from onoff_jax.kernels.settings import kernel_settings
 from onoff_jax.kernels.statistics import (
     flat,
@@ -41,6 +42,8 @@ STATISTICS = [
     sensitivity.FOR_LI_MA_WITH_ERROR,
     share.log_ratios(16),
     systematic.LI_MA_WITH_ERROR,
+    *map(known.EXACT.version, methods.ANALYSIS),
+    leaking.LEAKING.version(methods.ANALYSIS[0]),
 ]
 
 
