@@ -33,10 +33,11 @@ def errors(path):
 
     A few rows run other code than a catalog does, and this is the worse of the two.
     """
-    few = errors_as_they_run(path)
+    table, prior = read(path), prior_of(path)
+    few = errors_of(table, prior)
     with as_catalog():
         return {
-            name: np.maximum(few[name], error) for name, error in errors_as_they_run(path).items()
+            name: np.maximum(few[name], error) for name, error in errors_of(table, prior).items()
         }
 
 
@@ -52,15 +53,21 @@ def as_gpu():
         yield
 
 
-def errors_as_they_run(path):
-    table = read(path)
+def prior_of(path):
+    return "flat" if "flat" in path.name else "jeffreys"
+
+
+def errors_of(table, prior):
+    """The errors on a table's rows, by whichever code that many rows run."""
     names = table.dtype.names
     row = {name: table[name] for name in names[3 : names.index("log_b01")]}
     hpd, limit = float(table["hpd_level"][0]), float(table["limit_level"][0])
-    options = {"prior": "flat" if "flat" in path.name else "jeffreys"}
+    options = {"prior": prior}
+    if "background" in row and not row["alpha_sigma"].any():
+        del row["alpha_sigma"]
 
     result = oj.analyze(**row, hpd=hpd, upper_limit=limit, **options)
-    found = {name: getattr(result, name) for name in names[len(row) + 3 :][:6]}
+    found = {name: getattr(result, name) for name in names[names.index("log_b01") :][:6]}
     found["median"] = oj.posterior_quantile(0.5, **row, **options)
     found["logpdf_at_median"] = oj.posterior_logpdf(table["median"], **row, **options)
     found["cdf"] = oj.posterior_cdf(table["median"], **row, **options)

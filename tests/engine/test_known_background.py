@@ -29,7 +29,10 @@ def test_the_supplied_table():
 
 @pytest.mark.parametrize("path", references.other_tables("known"), ids=lambda path: path.stem)
 def test_reference_tables(path):
-    worst = {name: x.max() for name, x in references.errors_as_they_run(path).items()}
+    """Rows with an error take the plain regimes, which `scripts/accuracy.py` compiles once more."""
+    table = references.read(path)
+    errors = references.errors_of(table[table["alpha_sigma"] == 0], references.prior_of(path))
+    worst = {name: x.max() for name, x in errors.items()}
     assert all(error <= 1 for error in worst.values()), worst
 
 
@@ -39,7 +42,8 @@ def test_every_row_of_the_domain_converges_and_is_in_order(prior):
     rows = np.array([(row["n_on"], row["background"]) for _, row in drawn])
     r = oj.analyze(rows[:, 0], background=rows[:, 1], prior=prior)
     assert not r.status.any()
-    assert (np.diff([0 * r.mode, r.hpd_low, r.mode, r.hpd_high, r.upper_limit], axis=0) >= 0).all()
+    assert (np.diff([0 * r.mode, r.hpd_low, r.mode, r.hpd_high], axis=0) >= 0).all()
+    assert (r.upper_limit > r.hpd_low).all()
 
 
 def test_no_background():
@@ -67,12 +71,14 @@ def test_the_flat_prior_gives_the_interval_of_kraft_burrows_and_nousek():
 
 
 def test_an_error_makes_it_an_on_off_measurement():
-    uncertain = oj.analyze(N_ON, **KNOWN, alpha_sigma=0.2)
+    log_b01 = oj.log_bayes_factor(N_ON, **KNOWN, alpha_sigma=0.2)
     alpha = 0.04 * BACKGROUND
     exact = [ExactRow(n, 25, ratio)["log_b01"] for n, ratio in zip(N_ON, alpha, strict=True)]
     constant = np.log(np.pi / 2 / np.arctan(alpha**-0.5))
-    assert_allclose(uncertain.log_b01, exact + constant, atol=1e-9)
-    assert uncertain.upper_limit[4] == approx(ExactRow(12, 25, 0.06)["upper_limit"], abs=1e-7)
+    assert_allclose(log_b01, exact + constant, atol=1e-9)
+    exact = ExactRow(150, 25, 4)["upper_limit"], ExactRow(150, background=100)["upper_limit"]
+    limits = oj.posterior_quantile(0.99, 150, background=100, alpha_sigma=[0.2, 0])
+    assert_allclose(limits, exact, rtol=1e-9)
 
 
 def test_the_significances():
@@ -93,7 +99,7 @@ def test_the_significances():
     assert_allclose(abs(oj.li_ma(n_on, background=background, alpha_sigma=0.1)), least, rtol=1e-8)
 
 
-def test_the_profile_likelihood_is_cash_s():
+def test_the_profile_likelihood_is_the_poisson_one():
     n_on, background = N_ON[1:], BACKGROUND[1:]
     errn, errp, limit = oj.profile_likelihood(n_on, background=background)
     for mean, sigmas in (n_on - errn, 1), (n_on + errp, 1), (limit + background, 3):

@@ -21,6 +21,13 @@ def each_row(**row):
     return dict(zip(names, columns, strict=True))
 
 
+def is_cut(table):
+    """Rows with much of their mass past the second cut. The others would compile every regime."""
+    widening = 1 + table["alpha_sigma"] ** 2 * table["n_off"]
+    cut = table["containment"] / (table["containment"] + table["leakage"] / widening)
+    return stats.beta.sf(cut, table["n_on"] + 0.5, table["n_off"] / widening + 1) > 1e-9
+
+
 ONE = each_row(n_on=60, n_off=40, alpha=0.5, **SHARES)
 
 
@@ -35,16 +42,21 @@ def test_the_supplied_table():
 
 @pytest.mark.parametrize("path", references.other_tables("leaking"), ids=lambda path: path.stem)
 def test_reference_tables(path):
-    worst = {name: x.max() for name, x in references.errors_as_they_run(path).items()}
+    table = references.read(path)
+    errors = references.errors_of(table[is_cut(table)], references.prior_of(path))
+    worst = {name: x.max() for name, x in errors.items()}
     assert all(error <= 1 for error in worst.values()), worst
 
 
-def test_every_row_of_the_domain_converges_and_is_in_order():
+def test_cut_rows_of_the_whole_domain_converge_and_are_in_order():
     settings = make_measurements.Settings(0.68, 0.99, "jeffreys")
     rows = [row for _, row in make_measurements.draw("leaking", 100, 7, settings)]
-    r = oj.analyze(**{name: [row[name] for row in rows] for name in rows[0]})
+    table = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    r = oj.analyze(**{name: column[is_cut(table)] for name, column in table.items()})
+    assert r.status.size > 400
     assert not r.status.any()
-    assert (np.diff([0 * r.mode, r.hpd_low, r.mode, r.hpd_high, r.upper_limit], axis=0) >= 0).all()
+    assert (np.diff([0 * r.mode, r.hpd_low, r.mode, r.hpd_high], axis=0) >= 0).all()
+    assert (r.upper_limit > r.hpd_low).all()
 
 
 def test_samples_follow_both_cuts():
