@@ -32,7 +32,6 @@ _MEANINGS = {
     "x_pixel": "the position along the image's first FITS axis; the first pixel's centre is 0",
     "y_pixel": "the position along the image's second FITS axis; the first pixel's centre is 0",
     "plane": "the plane of the cube, from 0",
-    "background": "the known background in the on region",
     "exposure": "the mean exposure in the on region",
 }
 
