@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import FAULT, SHARES, Block, Column
 from onoff_jax.io.text_size import concatenate_values
-from onoff_jax.sums import Floats, Sums
+from onoff_jax.sums import Floats, Sums, with_shared_background
 
 MAX_GROUPS = 2_000_000
 """The sums are held in memory."""
 
 OBSERVATIONS = "observations"
+BACKGROUND_ID = "background id"
+"""A column that is the same in the rows whose off counts are the same events."""
 
 
 class _Groups(NamedTuple):
@@ -52,12 +54,10 @@ def _each_row(block: Block) -> _Groups:
     assert block.name is not None
     # Rows without a name belong to no one source, so their sum means nothing.
     n_on = np.where(block.name == b"", np.nan, block.n_on)
-    # Known backgrounds add up as off counts with an alpha of 1 do.
-    ones = np.ones(len(block))
-    off, alpha = block.on_off()[1:] if block.background is None else (block.background, ones)
-    sums, totals = Sums.of(n_on, off, alpha), {}
+    sums, totals, ones = Sums.of(n_on, *_independent(block)), {}, np.ones(len(block))
     if block.exposure is not None:
         totals["exposure"] = np.where(block.exposure >= 0, block.exposure, np.nan)
+    alpha = ones if block.alpha is None else block.alpha
     totals |= _weighted_shares(block, alpha, totals.get("exposure", ones))
     counted = np.ones(len(block), bool)
     if FAULT in block.extra:
@@ -91,6 +91,19 @@ def _measurement(groups: _Groups) -> dict[str, Any]:
             if name in groups.totals:
                 measured[name] = groups.totals[name] / (groups.totals["weight"] * scale)
     return measured
+
+
+def _independent(block: Block) -> tuple[Floats, Floats]:
+    """n_off and alpha, allowing for the spectra of a group that have the same background."""
+    # Known backgrounds add up as off counts with an alpha of 1 do.
+    if block.background is not None:
+        return block.background, np.ones(len(block))
+    _, n_off, alpha = block.on_off()
+    if (column := block.extra.get(BACKGROUND_ID)) is None or block.name is None:
+        return n_off, alpha
+    label = np.where(column.missing, -1 - np.arange(len(block)), column.values)
+    _, shared = np.unique(np.rec.fromarrays([block.name, label]), return_inverse=True)
+    return with_shared_background(shared, n_off, alpha)
 
 
 def _merge(parts: Sequence[_Groups]) -> _Groups:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import cached_property
 
@@ -12,7 +13,8 @@ from onoff_jax.io.block import FAULT, Column
 from onoff_jax.io.inputs import Attempt
 from onoff_jax.io.ogip.spectrum import Spectrum
 from onoff_jax.io.options import ReadOptions
-from onoff_jax.io.tables.columns import matches
+from onoff_jax.io.tables.columns import NAMES, matches
+from onoff_jax.io.tables.grouping import BACKGROUND_ID
 from onoff_jax.io.tables.table import Table, table_in_memory
 from onoff_jax.io.units import Band
 from onoff_jax.sums import sum_measurements
@@ -22,6 +24,9 @@ _DESCRIBED = {
     "n_off": "COUNTS of the background",
     "alpha": "the ratio of EXPOSURE × BACKSCAL × AREASCAL",
 }
+
+_RESERVED = (FAULT, "acceptance", *(name for names in NAMES.values() for name in names))
+"""A list's column of such a name would be taken for one of the spectrum's."""
 
 Columns = dict[str, Column]
 
@@ -33,6 +38,7 @@ class SpectrumRows:
         self.options = options
         self.energy = Band.parse(options.energy) if options.energy else None
         self.channels = parse_channels(options.channels) if options.channels else None
+        self._background_ids: dict[Hashable, int] = {}
 
     def measure(self, spectrum: Spectrum) -> Columns:
         options = self.options
@@ -89,10 +95,14 @@ class SpectrumRows:
         own |= {name: repeated(value) for name, value in attempt.labels.items()}
         if attempt.error:
             own[FAULT] = repeated(str(attempt.error))
+        elif self.options.is_summed:
+            starts = own["channel_min"].values if self.options.per_group else [None]
+            ids, keys = self._background_ids, ((attempt.background, start) for start in starts)
+            own[BACKGROUND_ID] = Column(np.array([ids.setdefault(key, len(ids)) for key in keys]))
         if matches(listed, ["object"]):
             del own["object"]
         theirs = {
-            f"list_{name}" if matches([*own, FAULT], [name]) else name: column.map(
+            f"list_{name}" if matches([*own, *_RESERVED], [name]) else name: column.map(
                 lambda cell: np.repeat(cell, rows)
             )
             for name, column in listed.items()
