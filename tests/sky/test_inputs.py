@@ -104,6 +104,17 @@ def test_positions_among_several_tables_and_in_another_frame():
         oj.analyze_map(COUNTS, **options)
 
 
+@pytest.mark.parametrize("name", ["old.fits", "old.ecsv", "keyword.fits"])
+def test_positions_of_1950_are_not_taken_for_todays(name):
+    old = SKY.fk4
+    plain = Table({"RA": old.ra, "DEC": old.dec}, meta={"RADESYS": "FK4"})
+    (plain if name == "keyword.fits" else Table({"position": old})).write(name)
+    options = {**RING, "wcs": WCS, "at": name}
+    with pytest.raises(oj.InputError, match="speaks of FK4"):
+        oj.analyze_map(COUNTS, **options)
+    np.testing.assert_allclose(oj.analyze_map(COUNTS, **options, frame="fk4").x_pixel, X)
+
+
 def test_equatorial_positions_on_a_galactic_image():
     wcs = make_wcs(COUNTS.shape, centre=(0.0, 0.0), kinds=("GLON", "GLAT"))
     centre = SkyCoord(266.40499, -28.93617, unit="deg")

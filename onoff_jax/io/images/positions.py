@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from onoff_jax.errors import InputError
 from onoff_jax.io.block import Column
-from onoff_jax.io.files import reading
+from onoff_jax.io.files import open_bytes, reading
 from onoff_jax.io.images.geometry import Geometry
 from onoff_jax.io.images.image import is_path, split_extension
 from onoff_jax.io.options import ReadOptions
@@ -38,6 +38,7 @@ _FROM_ONE = ("x_image", "y_image")
 _SEXAGESIMAL = re.compile(
     r"\s*([+\-−]?)(\d+)\s*([:hd° ])\s*(\d+(?:\.\d*)?)(?:[:m'′ ]\s*(\d+(?:\.\d*)?)[s\"″]?|[m'′])?\s*"
 )
+_FK4 = re.compile(rb"(?i)(RADEC?SYS|frame)\W{1,6}FK4|(EQUINOX|EPOCH)\W{1,30}B?1950")
 _MASK = ".mask"
 
 
@@ -147,6 +148,11 @@ def open_positions(
             f"give `coordinates` two of {listing(plain)}."
         )
     first, second, told = found or (*named, "")
+    if not frame and told == "icrs" and _mentions_fk4(source, table):
+        raise InputError(
+            f"The header of {table.source} speaks of FK4 or of an equinox of 1950; "
+            "give `frame` as fk4, or as icrs if that is not meant for these columns."
+        )
     if (frame := frame or told) != "pixel" and geometry.sky is None:
         raise InputError("The image has no WCS; give the positions in pixels, as x and y.")
     others = [name for name in plain if name not in (first, second)]
@@ -154,6 +160,15 @@ def open_positions(
     name = next(iter(matches(others, ["name"])), None) or next(text, None)
     kept = tuple(column for column in plain if (column, name) != ("name", "name"))
     return table, Coordinates(table.source, fields, (first, second), frame, name, kept)
+
+
+def _mentions_fk4(source: Any, table: Table) -> bool:
+    """FITS headers and astropy's own metadata say so in text, near the start of the file."""
+    notes = repr(getattr(source, "meta", "")).encode()
+    for file in table.files[:1]:
+        with reading(file), open_bytes(file) as content:
+            notes = content.read(2**20)
+    return bool(_FK4.search(notes))
 
 
 def _usual_pairs(columns: list[str], frames: list[str]) -> Iterator[tuple[str, str, str]]:
