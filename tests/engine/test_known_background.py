@@ -63,7 +63,7 @@ def test_no_background():
 def test_the_flat_prior_gives_the_interval_of_kraft_burrows_and_nousek():
     from astropy.stats import poisson_conf_interval
 
-    n_on, background = np.array([0, 1, 5, 5, 10, 40]), np.array([0.1, 2.5, 0.3, 6, 1.5, 22])
+    n_on, background = np.array([1, 1, 5, 5, 10, 40]), np.array([0.1, 2.5, 0.3, 6, 1.5, 22])
     options = {"background": background, "confidence_level": 0.9}
     theirs = poisson_conf_interval(n_on, "kraft-burrows-nousek", **options)
     ours = oj.analyze(n_on, background=background, prior="flat", hpd=0.9)

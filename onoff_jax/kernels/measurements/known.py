@@ -170,7 +170,8 @@ def _kind(name: str, *, with_error: bool) -> Kind:
     @cache
     def grid(points: int) -> Grid:
         own = grids.by_weights(points, grids.KNOWN_BY_WEIGHTS)
-        rest = grids.by_points(points, grids.KNOWN_BY_POINTS)
+        faint = (grids.FAINT_BY_POINTS,) if with_error else ()
+        rest = grids.by_points(points, (*grids.KNOWN_BY_POINTS, *faint))
         pairs = zip(posterior.grid(points), (own, rest), strict=True)
         return Grid(*(_contained(_as_limit(first(base, *closed))) for base, closed in pairs))
 

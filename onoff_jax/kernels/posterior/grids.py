@@ -129,11 +129,6 @@ def _smooth(covers: Callable[[Law], Array]) -> Callable[[Law], Array]:
     return lambda law: covers(law) & (law.a + law.b > 13)
 
 
-def _singular(law: Law) -> Array:
-    """A known background near 0. Below 1e-12 counts, its error no longer shows on a grid."""
-    return (gamma.covers(law) | (law.alpha * law.b < 1e-12)) & (law.mean < 20)
-
-
 _FEWEST, _FEW = (replace(methods.FEW_COUNTS, max_on=k, octaves=9, first=0.05) for k in (12, 32))
 _FEWEST_NEAR_ZERO, _FEW_NEAR_ZERO = (replace(x, octaves=11, runs=3) for x in (_FEWEST, _FEW))
 
@@ -149,14 +144,21 @@ _BY_POINTS = (
     Gridder(methods.FINE_FEW_COUNTS, FromZero(4e-4), _FEW.covers),
     Gridder(methods.FINE_CONTOUR, Sinh(), methods.many_on),
 )
+
+_SINGULAR_AXIS = FromZero(3e-3)
+"""Without a background the density goes as 1/√s, and an earlier start would swell a trapezoid."""
 KNOWN_BY_WEIGHTS = (
     Gridder(gamma.closed_form, Quartic(), gamma.covers, terms=24, tile=64),
     Gridder(gamma.closed_form, _SHARED_AXIS, gamma.covers, terms=_SHARED_TERMS, tile=32),
 )
 KNOWN_BY_POINTS = (
-    Gridder(gamma.closed_form, FromZero(3e-3), _singular),
+    Gridder(gamma.closed_form, _SINGULAR_AXIS, lambda law: gamma.covers(law) & (law.mean < 20)),
     Gridder(gamma.closed_form, Quartic(), gamma.covers),
 )
+FAINT_BY_POINTS = Gridder(
+    methods.FINE_FEW_COUNTS, _SINGULAR_AXIS, lambda law: (law.a < 1) & (law.alpha * law.b < 1e-9)
+)
+"""For a background with an error, below any that off counts can give."""
 
 
 def by_weights(points: int, gridders: tuple[Gridder, ...] = _BY_WEIGHTS) -> tuple[Regime, ...]:
