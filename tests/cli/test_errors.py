@@ -31,7 +31,7 @@ def assert_one_line(done, words):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("calc 1 1", "alpha"),
+        ("calc 1 1", "N_OFF ALPHA"),
         ("rnu", "rnu"),
         ("run in.csv -o out.h5 --grid many", "--grid"),
         ("show out.h5 --top -1", "--top"),
