@@ -8,7 +8,7 @@ import numpy as np
 
 from onoff_jax.io.ogip.times import in_scale
 from onoff_jax.io.results.export.fits import RECORD_BYTES
-from onoff_jax.io.results.points import Points
+from onoff_jax.io.results.points import Points, energy_unit
 from onoff_jax.io.results.reader import Results
 
 _SED = re.compile(r"(e?flux|dnde|e2dnde)(_errn|_errp|_ul)?")
@@ -44,8 +44,8 @@ def append_flux_points(results: Results, stream: BinaryIO) -> None:
         # gammapy counts the days from the epoch as elapsed time, which in UTC they are not.
         made["time_min"], made["time_max"] = in_scale(0, points.times, "utc", "tt").T
         made.meta.update(MJDREFI=0, MJDREFF=0.0, TIMESYS="tt", TIMEUNIT="d")
-    made["e_ref"] = cells(np.sqrt(edges[1:] * edges[:-1]), "keV")
-    made["e_min"], made["e_max"] = cells(edges[:-1], "keV"), cells(edges[1:], "keV")
+    low, high = (cells(ends, "keV").to(energy_unit(results)) for ends in (edges[:-1], edges[1:]))
+    made["e_ref"], made["e_min"], made["e_max"] = np.sqrt(low * high), low, high
     for name in filter(_SED.fullmatch, results.columns):
         made[name] = spread(name)
     made["sqrt_ts"] = spread("li_ma")
