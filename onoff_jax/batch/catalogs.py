@@ -88,11 +88,7 @@ def catalog_job(
     """The job that analyses a catalog, which was opened with the options `reading`."""
     from onoff_jax.engine.devices import describe
 
-    if part_rows is None:
-        part_rows = default_part_rows(analysis)
-    elif part_rows < 1:
-        raise InputError("A part needs at least one row; raise --part-rows.")
-
+    part_rows = rows_in_a_part(analysis, part_rows)
     measured, settings = catalog.schema.measured, analysis.settings()
     meanings = {name: text for name, text in MEANINGS.items() if name in ("name", *measured)}
     if reading.alpha_sigma:
@@ -149,6 +145,12 @@ def catalog_job(
         + sum(field.dtype.itemsize for field in catalog.schema.extra.values()),
         threads=partial(parts_at_once, analysis),
     )
+
+
+def rows_in_a_part(analysis: "Analysis", asked: int | None) -> int:
+    if asked is not None and asked < 1:
+        raise InputError("A part needs at least one row; raise `part_rows`.")
+    return asked or default_part_rows(analysis)
 
 
 def default_part_rows(analysis: "Analysis") -> int:

@@ -1,6 +1,6 @@
 """`onoff map`: an image in, a map or forced photometry out."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -9,10 +9,6 @@ from onoff_jax.cli.output import Output, Overwrite, PartRows, Scheduler, ShardTe
 from onoff_jax.errors import printable
 
 _BACKGROUND, _FLUXES, _POSITIONS = "The background", "Fluxes", "Forced photometry"
-
-
-def _option(panel: str, metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
 
 
 def map(
@@ -29,17 +25,20 @@ def map(
         typer.Option(metavar="LENGTH", help="Of the on aperture, as in 0.1deg, 20arcsec or 5pix."),
     ],
     ring: Annotated[
-        str | None, _option(_BACKGROUND, "INNER:OUTER", "The off region, as in 0.5:0.8deg.")
+        str | None,
+        options.in_panel(_BACKGROUND, "INNER:OUTER", "The off region, as in 0.5:0.8deg."),
     ] = None,
     background: Annotated[
-        str | None, _option(_BACKGROUND, "IMAGE", "The known background, in counts.")
+        str | None, options.in_panel(_BACKGROUND, "IMAGE", "The known background, in counts.")
     ] = None,
     acceptance: Annotated[
         str | None,
-        _option(_BACKGROUND, "IMAGE", "The background's shape; by default that of --exposure."),
+        options.in_panel(
+            _BACKGROUND, "IMAGE", "The background's shape; by default that of --exposure."
+        ),
     ] = None,
     usable: Annotated[
-        str | None, _option(_BACKGROUND, "IMAGE", "Zero where no off counts may be taken.")
+        str | None, options.in_panel(_BACKGROUND, "IMAGE", "Zero where no off counts may be taken.")
     ] = None,
     correlate_off: Annotated[
         bool,
@@ -50,28 +49,31 @@ def map(
         ),
     ] = False,
     exposure: Annotated[
-        str | None, _option(_FLUXES, "IMAGE", "Add the estimate and bounds divided by this.")
+        str | None,
+        options.in_panel(_FLUXES, "IMAGE", "Add the estimate and bounds divided by this."),
     ] = None,
     index: Annotated[
         float | None,
-        _option(_FLUXES, "NUMBER", "The photon index for a dataset's fluxes; by default 2."),
+        options.in_panel(
+            _FLUXES, "NUMBER", "The photon index for a dataset's fluxes; by default 2."
+        ),
     ] = None,
     at: Annotated[
-        str | None, _option(_POSITIONS, "POSITIONS", "A table; gives one row for each position.")
+        str | None,
+        options.in_panel(_POSITIONS, "POSITIONS", "A table; gives one row for each position."),
     ] = None,
     coordinates: Annotated[
-        str | None, _option(_POSITIONS, "COLUMN,COLUMN", "By default ra,dec or the like.")
+        str | None, options.in_panel(_POSITIONS, "COLUMN,COLUMN", "By default ra,dec or the like.")
     ] = None,
     frame: Annotated[
         str | None,
-        _option(_POSITIONS, "FRAME", "icrs, fk5, fk4, galactic or pixel; by default by the names."),
+        options.in_panel(
+            _POSITIONS, "FRAME", "icrs, fk5, fk4, galactic or pixel; by default by the names."
+        ),
     ] = None,
     hpd: options.Hpd = 0.68,
     upper_limit: options.UpperLimit = 0.99,
-    grid: Annotated[
-        int | None,
-        typer.Option(metavar="POINTS", help="Also store each row's posterior at this many points."),
-    ] = None,
+    grid: options.Grid = None,
     prior: options.Prior = "jeffreys",
     alpha_sigma: options.AlphaSigma = 0.0,
     with_: options.With = "",

@@ -16,6 +16,10 @@ Prior = Annotated[
     str, typer.Option(metavar="jeffreys|flat", help="Prior for the mode and the bounds.")
 ]
 AlphaSigma = Annotated[float, typer.Option(help="Relative error on alpha, such as 0.05.")]
+Grid = Annotated[
+    int | None,
+    typer.Option(metavar="POINTS", help="Also store each row's posterior at this many points."),
+]
 With = Annotated[
     str, typer.Option("--with", metavar="z_bi,rolke,profile|all", help="Other methods to add.")
 ]
@@ -32,9 +36,13 @@ def real(text: str, panel: str | None = None, metavar: str | None = None) -> Any
     return typer.Option(help=text, rich_help_panel=panel, metavar=metavar, callback=check)
 
 
+def in_panel(panel: str, metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
 def reading(metavar: str, text: str) -> Any:
     """An option on how the input is read."""
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Reading the input")
+    return in_panel("Reading the input", metavar, text)
 
 
 def switch(flag: str, text: str) -> Any:

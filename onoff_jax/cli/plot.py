@@ -15,10 +15,6 @@ if TYPE_CHECKING:
 _POSTERIOR, _SIGNALS, _MAP = "One posterior", "A light curve or spectrum", "A map"
 
 
-def _option(panel: str, metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel)
-
-
 def plot(
     source: Annotated[
         list[str],
@@ -30,40 +26,48 @@ def plot(
         Path, typer.Option("--output", "-o", help="The picture to write: .png, .pdf or .svg.")
     ],
     overwrite: Overwrite = False,
-    row: Annotated[int | None, _option(_POSTERIOR, "N", "This row of the file, from 0.")] = None,
-    name: Annotated[str | None, _option(_POSTERIOR, "TEXT", "The row with this name.")] = None,
+    row: Annotated[
+        int | None, options.in_panel(_POSTERIOR, "N", "This row of the file, from 0.")
+    ] = None,
+    name: Annotated[
+        str | None, options.in_panel(_POSTERIOR, "TEXT", "The row with this name.")
+    ] = None,
     hpd: Annotated[
-        float | None, _option(_POSTERIOR, "P", "By default the file's, or 0.68.")
+        float | None, options.in_panel(_POSTERIOR, "P", "By default the file's, or 0.68.")
     ] = None,
     upper_limit: Annotated[
-        float | None, _option(_POSTERIOR, "P", "By default the file's, or 0.99.")
+        float | None, options.in_panel(_POSTERIOR, "P", "By default the file's, or 0.99.")
     ] = None,
     prior: Annotated[
-        str | None, _option(_POSTERIOR, "jeffreys|flat", "By default the file's, or jeffreys.")
+        str | None,
+        options.in_panel(_POSTERIOR, "jeffreys|flat", "By default the file's, or jeffreys."),
     ] = None,
     alpha_sigma: Annotated[
-        float | None, _option(_POSTERIOR, "K", "By default the file's, or 0.")
+        float | None, options.in_panel(_POSTERIOR, "K", "By default the file's, or 0.")
     ] = None,
     x: Annotated[
-        str | None, _option(_SIGNALS, "COLUMN", "Times, energies or names; or `row`.")
+        str | None, options.in_panel(_SIGNALS, "COLUMN", "Times, energies or names; or `row`.")
     ] = None,
     x_max: Annotated[
-        str | None, _option(_SIGNALS, "COLUMN", "The ends of bins that start at --x.")
+        str | None, options.in_panel(_SIGNALS, "COLUMN", "The ends of bins that start at --x.")
     ] = None,
     exposure: Annotated[
-        str | None, _option(_SIGNALS, "COLUMN", "Divide by this; by default the run's --exposure.")
+        str | None,
+        options.in_panel(_SIGNALS, "COLUMN", "Divide by this; by default the run's --exposure."),
     ] = None,
     threshold: Annotated[
-        float | None, _option(_SIGNALS, "Z", "Below this bayes_z, draw a limit. By default 5.")
+        float | None,
+        options.in_panel(_SIGNALS, "Z", "Below this bayes_z, draw a limit. By default 5."),
     ] = None,
     log: Annotated[
         bool, typer.Option("--log", help="Logarithmic axes.", rich_help_panel=_SIGNALS)
     ] = False,
     column: Annotated[
-        str | None, _option(_MAP, "NAME", "The column to draw; by default li_ma.")
+        str | None, options.in_panel(_MAP, "NAME", "The column to draw; by default li_ma.")
     ] = None,
     plane: Annotated[
-        int | None, _option(_MAP, "N", "Of a cube, from 0; by default that of the highest peak.")
+        int | None,
+        options.in_panel(_MAP, "N", "Of a cube, from 0; by default that of the highest peak."),
     ] = None,
 ) -> None:
     """Draw a posterior, a light curve or spectrum, a map, or a whole catalog.

@@ -22,10 +22,7 @@ def run(
     output: Output,
     hpd: options.Hpd = 0.68,
     upper_limit: options.UpperLimit = 0.99,
-    grid: Annotated[
-        int | None,
-        typer.Option(metavar="POINTS", help="Also store each row's posterior at this many points."),
-    ] = None,
+    grid: options.Grid = None,
     prior: options.Prior = "jeffreys",
     alpha_sigma: Annotated[
         str,

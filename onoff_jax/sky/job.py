@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from onoff_jax.batch.catalogs import MEANINGS, default_part_rows, least_row_bytes, parts_at_once
+from onoff_jax.batch.catalogs import MEANINGS, least_row_bytes, parts_at_once, rows_in_a_part
 from onoff_jax.batch.job import Job
 from onoff_jax.engine.devices import describe
 from onoff_jax.engine.pipeline import Analysis
@@ -142,10 +142,7 @@ class SkyAnalysis:
     def job(self, part_rows: int | None = None) -> Job[Measured]:
         """For a map this simulates the trials."""
         given, analysis = self.given, self.analysis
-        if part_rows is None:
-            part_rows = default_part_rows(analysis)
-        elif part_rows < 1:
-            raise InputError("A part needs at least one row; raise `part_rows`.")
+        part_rows = rows_in_a_part(analysis, part_rows)
         described = self.described_columns()
         inputs: dict[str, Any] = {
             "files": list(given.stamps),
